@@ -1,0 +1,3 @@
+from cltrace.commands.main import main
+
+main(prog_name="cltrace")

@@ -1,0 +1,1 @@
+"""Records and driver events in, incidents and size verdicts out; no I/O. Private."""

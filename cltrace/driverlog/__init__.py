@@ -1,0 +1,1 @@
+"""Kernel-log forms and the messages of each GPU driver. Private."""

@@ -1,0 +1,1 @@
+"""What runs inside the application. Private, and standard library only."""

@@ -1,0 +1,1 @@
+"""The incident store and its migrations. Private."""

@@ -1,0 +1,1 @@
+"""Where driver events come from, one module per source."""
