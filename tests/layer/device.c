@@ -1,0 +1,82 @@
+/* The device's identity and limits. The platform is left alone: pyopencl keys work-arounds on it. */
+#include "layer.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { NVIDIA_VENDOR_ID = 0x10DE };
+
+static cl_int give_text(const char *text, ANSWER_PARAMS) {
+    return give_answer(text, strlen(text) + 1, ANSWER_ARGS);
+}
+
+static cl_int give_uint(cl_uint number, ANSWER_PARAMS) {
+    return give_answer(&number, sizeof number, ANSWER_ARGS);
+}
+
+static cl_int give_ulong(cl_ulong number, ANSWER_PARAMS) {
+    return give_answer(&number, sizeof number, ANSWER_ARGS);
+}
+
+static cl_int give_extensions(cl_device device, ANSWER_PARAMS) {
+    char real[8192], all[sizeof real + 64];
+    cl_int code = DRIVER(clGetDeviceInfo)(device, CL_DEVICE_EXTENSIONS, sizeof real, real, NULL);
+    if (code) return code;
+    snprintf(all, sizeof all, "%s cl_nv_device_attribute_query", real);
+    return give_text(all, ANSWER_ARGS);
+}
+
+/* Never above the real size, beyond which PoCL aborts. */
+cl_ulong local_memory_size(cl_device device) {
+    cl_ulong real = 0;
+    DRIVER(clGetDeviceInfo)(device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof real, &real, NULL);
+    cl_ulong chosen = number_setting(SETTING("LOCAL_MEMORY"), real);
+    return chosen < real ? chosen : real;
+}
+
+cl_int clGetDeviceInfo(cl_device device, cl_uint query, ANSWER_PARAMS) {
+    const char *name;
+    int64_t chosen;
+    switch (query) {
+    case CL_DEVICE_VENDOR:
+        return give_text("NVIDIA Corporation", ANSWER_ARGS);
+    case CL_DEVICE_VENDOR_ID:
+        return give_uint(NVIDIA_VENDOR_ID, ANSWER_ARGS);
+    case CL_DEVICE_EXTENSIONS:
+        return give_extensions(device, ANSWER_ARGS);
+    case CL_DEVICE_PCI_DOMAIN_ID_NV:
+        return give_uint(pci_setting().domain, ANSWER_ARGS);
+    case CL_DEVICE_PCI_BUS_ID_NV:
+        return give_uint(pci_setting().bus, ANSWER_ARGS);
+    case CL_DEVICE_PCI_SLOT_ID_NV:
+        return give_uint(pci_setting().slot, ANSWER_ARGS);
+    case CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV:
+        return give_uint(9, ANSWER_ARGS);
+    case CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV:
+        return give_uint(0, ANSWER_ARGS);
+    case CL_DEVICE_WARP_SIZE_NV:
+        return give_uint(32, ANSWER_ARGS);
+    case CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV:
+        return give_uint(number_setting(SETTING("WATCHDOG_MS"), 0) > 0, ANSWER_ARGS);
+    case CL_DEVICE_LOCAL_MEM_SIZE:
+        return give_ulong(local_memory_size(device), ANSWER_ARGS);
+    case CL_DEVICE_NAME:
+        if (!(name = text_setting(SETTING("DEVICE_NAME")))) break;
+        return give_text(name, ANSWER_ARGS);
+    case CL_DEVICE_TYPE:
+        if (!number_setting(SETTING("GPU_TYPE"), 0)) break;
+        return give_ulong(CL_DEVICE_TYPE_GPU, ANSWER_ARGS);
+    case CL_DEVICE_MAX_COMPUTE_UNITS:
+        if (!(chosen = number_setting(SETTING("COMPUTE_UNITS"), 0))) break;
+        return give_uint(chosen, ANSWER_ARGS);
+    case CL_DEVICE_GLOBAL_MEM_SIZE:
+        if (!(chosen = number_setting(SETTING("GLOBAL_MEMORY"), 0))) break;
+        return give_ulong(chosen, ANSWER_ARGS);
+    case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
+        if (!(chosen = number_setting(SETTING("MAX_ALLOC"), 0))) break;
+        return give_ulong(chosen, ANSWER_ARGS);
+    }
+    return DRIVER(clGetDeviceInfo)(device, query, ANSWER_ARGS);
+}
+
+void hook_device(void) { HOOK(clGetDeviceInfo); }
