@@ -1,0 +1,173 @@
+"""Groups drivers' lines into events: one fault is one event, whoever tells of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cltrace.driverlog.burst import Burst
+from cltrace.driverlog.event import DriverEvent
+from cltrace.driverlog.line import LogLine
+from cltrace.driverlog.reports import Report, ReportReader, xid_report
+
+NVML = "nvml"
+_OPEN_LIMIT = 64
+
+
+@dataclass(eq=False)
+class _Open:
+    """A burst that can still grow.
+
+    Drivers often name the process a line or two after the fault. Until then the unnamed lines are
+    taken for more of `burst`, but also kept as `unnamed`, with the burst as it was `before` them.
+    If they turn out to be another process's, they are moved to an event of their own.
+    """
+
+    burst: Burst
+    before: Burst | None = None
+    unnamed: Burst | None = None
+
+    def add(self, report: Report) -> None:
+        self._follow_unnamed(report)
+        self.burst = self.burst.extended(report)
+
+    def give_up_unnamed(self, report: Report) -> Burst | None:
+        before, unnamed = self.before, self.unnamed
+        if before is None or unnamed is None or unnamed.paused_before(report.line.moment):
+            return None
+        self.burst, self.before, self.unnamed = before, None, None
+        return unnamed
+
+    def _follow_unnamed(self, report: Report) -> None:
+        pid = self.burst.event.pid
+        if pid is None or report.pid == pid or (report.kinds and not report.leads):
+            self.before = self.unnamed = None
+        elif report.leads and (not self.unnamed or self.unnamed.paused_before(report.line.moment)):
+            self.before, self.unnamed = self.burst, Burst.begin(report)
+        elif self.unnamed:
+            self.unnamed = self.unnamed.extended(report)
+
+
+class BurstTracker:
+    def __init__(self) -> None:
+        self._reports = ReportReader()
+        # The burst that last had a line with a kind comes last.
+        self._open: list[_Open] = []
+        self._changed: dict[str, DriverEvent] = {}
+
+    def add_line(self, line: LogLine) -> None:
+        report = self._reports.read(line)
+        if report is not None:
+            self._close_ended(line)
+            self._add(report)
+
+    def add_nvml_xid(self, line: LogLine, pci: str | None, xid: int) -> None:
+        """NVML names no process, and its Xid comes just before or after the same Xid's line."""
+        report = xid_report(line, pci, xid)
+        same = [each for each in self._candidates(report) if xid in each.burst.event.xids]
+        recent = [each for each in same if not each.burst.paused_before(line.moment)]
+        logged = [each for each in recent if each.burst.event.sources != (NVML,)]
+        if logged:
+            echoed = min(logged, key=lambda each: NVML in each.burst.event.sources)
+            previous = echoed.burst.event
+            echoed.burst = echoed.burst.told_by(NVML)
+            self._note(echoed, previous)
+        elif same and not recent and "fault" in report.kinds and _only_nvml_told(same[0]):
+            # A fault ends its context, so the same one after a pause is another program's.
+            self._begin(Burst.begin(report))
+        else:
+            self._add(report)
+
+    def take_changed(self) -> list[DriverEvent]:
+        """The events that began or changed since the last call, each in its latest state."""
+        changed, self._changed = self._changed, {}
+        return list(changed.values())
+
+    def snapshot(self) -> list[dict[str, Any]]:
+        return [
+            {name: burst.to_dict() for name, burst in vars(each).items() if burst}
+            for each in self._open
+        ]
+
+    def restore(self, snapshot: Any) -> None:
+        self._open = [
+            _Open(**{name: Burst.from_dict(burst) for name, burst in each.items()})
+            for each in snapshot
+        ]
+
+    def _add(self, report: Report) -> None:
+        candidates = self._candidates(report)
+        if not candidates:
+            if report.kinds:
+                self._begin(Burst.begin(report))
+            return
+        latest = candidates[0]
+        if report.pid is None or latest.burst.event.pid == report.pid:
+            self._extend(latest, report)
+            return
+        own = next((each for each in candidates if each.burst.event.pid == report.pid), None)
+        is_follow_up = report.xid is not None and not report.kinds
+        if latest.burst.event.pid is None or is_follow_up:
+            self._extend(own or latest, report)
+        else:
+            self._add_of_other_process(report, report.pid, latest, own)
+
+    def _add_of_other_process(
+        self, report: Report, pid: int, latest: _Open, own: _Open | None
+    ) -> None:
+        previous = latest.burst.event
+        unnamed = latest.give_up_unnamed(report)
+        self._note(latest, previous)
+        if own:
+            if unnamed:
+                # Its lines are not kept one by one; the kinds are what diagnosis needs.
+                report = report._replace(kinds=report.kinds.union(unnamed.event.kinds))
+            self._extend(own, report)
+        elif unnamed:
+            self._begin(unnamed.of_process(pid).extended(report))
+        elif report.kinds:
+            self._begin(Burst.begin(report))
+
+    def _candidates(self, report: Report) -> list[_Open]:
+        """The open bursts that the line could be part of, latest first."""
+        return [
+            each
+            for each in reversed(self._open)
+            if each.burst.event.driver == report.driver
+            and _agree(each.burst.event.pci, report.pci)
+            and _agree(each.burst.event.host, report.line.host)
+            and each.burst.is_open_at(report.line.moment)
+        ]
+
+    def _begin(self, burst: Burst) -> None:
+        self._open.append(_Open(burst))
+        del self._open[:-_OPEN_LIMIT]
+        self._changed[burst.event.id] = burst.event
+
+    def _extend(self, target: _Open, report: Report) -> None:
+        previous = target.burst.event
+        target.add(report)
+        self._note(target, previous)
+        if report.kinds:
+            self._open.remove(target)
+            self._open.append(target)
+
+    def _note(self, target: _Open, previous: DriverEvent) -> None:
+        if target.burst.event != previous:
+            self._changed[previous.id] = target.burst.event
+
+    def _close_ended(self, line: LogLine) -> None:
+        # Other hosts have other clocks, and NVML's events wait for a log that may be far behind.
+        self._open = [
+            each
+            for each in self._open
+            if not _agree(each.burst.event.host, line.host)
+            or _only_nvml_told(each)
+            or each.burst.is_open_at(line.moment)
+        ]
+
+
+def _agree(known: str | None, told: str | None) -> bool:
+    return known is None or told is None or known == told
+
+
+def _only_nvml_told(candidate: _Open) -> bool:
+    return candidate.burst.event.sources == (NVML,)
