@@ -15,11 +15,12 @@ static cl_int before_command(struct command command) {
 }
 
 /* The device may have failed while the call was blocked. */
-static cl_int after_command(cl_int code, bool blocking, cl_event *event) {
+static cl_int after_command(cl_int code, bool blocking, EVENT_PARAMS) {
     if (code) return code;
-    code = blocking ? blocking_transfer_error() : CL_SUCCESS;
+    if (blocking) code = blocking_transfer_error();
+    if (blocking && !code) code = wait_list_error(wait_count, wait_list);
     if (!code)
-        number_command(event ? *event : NULL);
+        number_command(event ? *event : NULL, wait_count, wait_list);
     else if (event)
         DRIVER(clReleaseEvent)(*event);
     return code;
@@ -90,20 +91,20 @@ static cl_int after_command(cl_int code, bool blocking, cl_event *event) {
         struct command command = {UNWRAP fields};                                                  \
         cl_int code = before_command(command);                                                     \
         if (!code) code = DRIVER(name)(queue, UNWRAP args, EVENT_ARGS);                            \
-        return after_command(code, command.blocking, event);                                       \
+        return after_command(code, command.blocking, EVENT_ARGS);                                  \
     }
 COMMAND_TABLE(DEFINE_HOOK)
 
 cl_int clEnqueueMarkerWithWaitList(cl_queue queue, EVENT_PARAMS) {
     cl_int code = after_fork_error();
     if (!code) code = DRIVER(clEnqueueMarkerWithWaitList)(queue, EVENT_ARGS);
-    return after_command(code, false, event);
+    return after_command(code, false, EVENT_ARGS);
 }
 
 static cl_int clEnqueueBarrierWithWaitList(cl_queue queue, EVENT_PARAMS) {
     cl_int code = after_fork_error();
     if (!code) code = DRIVER(clEnqueueBarrierWithWaitList)(queue, EVENT_ARGS);
-    return after_command(code, false, event);
+    return after_command(code, false, EVENT_ARGS);
 }
 
 static cl_int clEnqueueMigrateMemObjects(cl_queue queue, cl_uint count, const cl_mem *buffers,
@@ -111,11 +112,11 @@ static cl_int clEnqueueMigrateMemObjects(cl_queue queue, cl_uint count, const cl
     cl_int code = after_fork_error();
     if (!code && buffers) code = use_buffers(buffers, count);
     if (!code) code = DRIVER(clEnqueueMigrateMemObjects)(queue, count, buffers, flags, EVENT_ARGS);
-    return after_command(code, false, event);
+    return after_command(code, false, EVENT_ARGS);
 }
 
-static void *after_map(void *host, cl_int code, bool blocking, cl_event *event, cl_int *error) {
-    code = after_command(code, blocking, event);
+static void *after_map(void *host, cl_int code, bool blocking, EVENT_PARAMS, cl_int *error) {
+    code = after_command(code, blocking, EVENT_ARGS);
     if (error) *error = code;
     return code ? NULL : host;
 }
@@ -126,7 +127,7 @@ static void *clEnqueueMapBuffer(cl_queue queue, cl_mem mem, cl_bool blocking, cl
     if (code) return fail_with(code, error);
     void *host =
         DRIVER(clEnqueueMapBuffer)(queue, mem, blocking, flags, offset, size, EVENT_ARGS, &code);
-    return after_map(host, code, blocking, event, error);
+    return after_map(host, code, blocking, EVENT_ARGS, error);
 }
 
 static void *clEnqueueMapImage(cl_queue queue, cl_mem mem, cl_bool blocking, cl_ulong flags,
@@ -136,7 +137,7 @@ static void *clEnqueueMapImage(cl_queue queue, cl_mem mem, cl_bool blocking, cl_
     if (code) return fail_with(code, error);
     void *host =
         DRIVER(clEnqueueMapImage)(queue, mem, blocking, flags, IMAGE_ARGS, EVENT_ARGS, &code);
-    return after_map(host, code, blocking, event, error);
+    return after_map(host, code, blocking, EVENT_ARGS, error);
 }
 
 void hook_commands(void) {

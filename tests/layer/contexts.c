@@ -20,7 +20,8 @@ static cl_context clCreateContextFromType(const void *properties, cl_ulong devic
 
 static cl_queue count_if_profiling(cl_queue queue) {
     cl_ulong flags = 0;
-    if (queue) DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, NULL);
+    if (!queue) return NULL;
+    DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, NULL);
     if (flags & CL_QUEUE_PROFILING_ENABLE) count_call(COUNT_PROFILING_QUEUES);
     return queue;
 }

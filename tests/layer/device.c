@@ -1,4 +1,4 @@
-/* The device's identity and limits. The platform is left alone: pyopencl keys work-arounds on it. */
+/* The device's identity and limits. The platform's stay: pyopencl keys work-arounds on it. */
 #include "layer.h"
 
 #include <stdio.h>

@@ -5,14 +5,13 @@
 #include <time.h>
 
 struct event {
-    uint64_t command; /* 0 for a user event */
+    uint64_t command;
     bool slow;
     int64_t slow_start_ns;
 };
 
 static struct handle_map event_records = {.record_size = sizeof(struct event)};
 static atomic_uint_least64_t commands_enqueued;
-static atomic_int latest_user_error;
 static int64_t wall_clock_lead_ns;
 
 static void set_record(cl_event event, struct event record) {
@@ -28,9 +27,12 @@ static struct event record_of(cl_event event) {
     return record;
 }
 
-uint64_t number_command(cl_event event) {
+uint64_t number_command(cl_event event, cl_uint wait_count, const cl_event *wait_list) {
     uint64_t command = ++commands_enqueued;
-    if (event) set_record(event, (struct event){.command = command});
+    if (event) {
+        set_record(event, (struct event){.command = command});
+        inherit_dependencies(event, wait_count, wait_list);
+    }
     return command;
 }
 
@@ -40,16 +42,18 @@ void note_slow_command(cl_event event) {
     set_record(event, (struct event){.command = record_of(event).command, .slow = true});
 }
 
-void note_slow_start(cl_event event, uint64_t command) {
-    set_record(event,
-               (struct event){.command = command, .slow = true, .slow_start_ns = monotonic_ns()});
+void note_slow_start(cl_event event) {
+    struct event record = record_of(event);
+    record.slow_start_ns = monotonic_ns();
+    set_record(event, record);
 }
 
-static cl_int status_as_on_nvidia(struct event record, cl_int status) {
+static cl_int status_as_on_nvidia(cl_event event, cl_int status) {
+    struct event record = record_of(event);
     cl_int lost_status = lost_command_status(record.command);
     if (lost_status) return lost_status;
-    /* PoCL gives -1 for any failed dependency; NVIDIA passes the user event's code on. */
-    if (status < 0 && record.command && latest_user_error) return latest_user_error;
+    cl_int inherited_status = dependency_status(event);
+    if (inherited_status) return inherited_status;
     if (status == CL_RUNNING || (status == CL_QUEUED && record.slow)) return CL_SUBMITTED;
     return status;
 }
@@ -66,7 +70,7 @@ static cl_int clGetEventInfo(cl_event event, cl_uint query, ANSWER_PARAMS) {
         count_call(COUNT_DEAD_STATUS_QUERIES);
         return NV_ILLEGAL_ACCESS;
     }
-    status = status_as_on_nvidia(record_of(event), status);
+    status = status_as_on_nvidia(event, status);
     return give_answer(&status, sizeof status, ANSWER_ARGS);
 }
 
@@ -92,18 +96,7 @@ cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
     if (context_is_dead()) return NV_ILLEGAL_ACCESS;
     for (cl_uint i = 0; i < count && !code; i++)
         code = lost_command_wait_error(record_of(events[i]).command);
-    return code;
-}
-
-cl_event clCreateUserEvent(cl_context context, cl_int *error) {
-    cl_event event = DRIVER(clCreateUserEvent)(context, error);
-    if (event) set_record(event, (struct event){0});
-    return event;
-}
-
-cl_int clSetUserEventStatus(cl_event event, cl_int status) {
-    if (status < 0) latest_user_error = status;
-    return DRIVER(clSetUserEventStatus)(event, status);
+    return code ? code : wait_list_error(count, events);
 }
 
 void hook_events(void) {
@@ -113,6 +106,4 @@ void hook_events(void) {
     HOOK(clGetEventInfo);
     HOOK(clGetEventProfilingInfo);
     HOOK(clWaitForEvents);
-    HOOK(clCreateUserEvent);
-    HOOK(clSetUserEventStatus);
 }

@@ -1,4 +1,4 @@
-/* What has befallen this process's device, and the code that each kind of call gives as a result. */
+/* What has befallen this process's device, and the code that each kind of call then gives. */
 #include "layer.h"
 
 #include <stdatomic.h>

@@ -42,11 +42,11 @@ static cl_int clEnqueueNDRangeKernel(cl_queue queue, cl_kernel kernel, cl_uint d
                                           local_size, gate ? 1 : wait_count,
                                           gate ? gate_event(gate) : wait_list, &launch);
     if (code) {
-        if (gate) discard_gate(gate);
+        if (gate) open_gate(gate);
         return code;
     }
 
-    uint64_t command = number_command(launch);
+    uint64_t command = number_command(launch, wait_count, wait_list);
     if (gate)
         start_gate_timer(gate, launch, command);
     else if (faults)

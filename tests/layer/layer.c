@@ -66,6 +66,7 @@ EXPORTED cl_int clInitLayer(cl_uint slots, void *const *below, cl_uint *our_slot
     memcpy(hook_table, below, slots * sizeof *below);
     hook_commands();
     hook_contexts();
+    hook_dependencies();
     hook_device();
     hook_events();
     hook_launch();

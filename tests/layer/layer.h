@@ -81,10 +81,15 @@ void note_new_context(void);
 void note_fork(void);
 
 /* events.c */
-uint64_t number_command(cl_event event);
+uint64_t number_command(cl_event event, cl_uint wait_count, const cl_event *wait_list);
 uint64_t next_command_number(void);
 void note_slow_command(cl_event event);
-void note_slow_start(cl_event event, uint64_t command);
+void note_slow_start(cl_event event);
+
+/* dependencies.c */
+void inherit_dependencies(cl_event event, cl_uint wait_count, const cl_event *wait_list);
+cl_int dependency_status(cl_event event);
+cl_int wait_list_error(cl_uint wait_count, const cl_event *wait_list);
 
 /* memory.c */
 cl_int use_buffers(const cl_mem *buffers, size_t count);
@@ -98,10 +103,11 @@ struct gate;
 struct gate *close_gate(cl_queue queue, bool faults, cl_uint wait_count, const cl_event *wait_list);
 const cl_event *gate_event(const struct gate *gate);
 void start_gate_timer(struct gate *gate, cl_event launch, uint64_t command);
-void discard_gate(struct gate *gate);
+void open_gate(struct gate *gate);
 
 void hook_commands(void);
 void hook_contexts(void);
+void hook_dependencies(void);
 void hook_device(void);
 void hook_events(void);
 void hook_launch(void);

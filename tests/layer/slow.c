@@ -36,7 +36,8 @@ static void read_gate_settings(struct gate *gate) {
 }
 
 /* NULL if the queue or the wait list is bad, which the launch itself will report. */
-struct gate *close_gate(cl_queue queue, bool faults, cl_uint wait_count, const cl_event *wait_list) {
+struct gate *close_gate(cl_queue queue, bool faults, cl_uint wait_count,
+                        const cl_event *wait_list) {
     cl_context context;
     cl_event turn;
     if (DRIVER(clGetCommandQueueInfo)(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL) ||
@@ -53,15 +54,13 @@ struct gate *close_gate(cl_queue queue, bool faults, cl_uint wait_count, const c
 
 const cl_event *gate_event(const struct gate *gate) { return &gate->opened; }
 
-static void open_gate(struct gate *gate, cl_int status) {
-    DRIVER(clSetUserEventStatus)(gate->opened, status);
+void open_gate(struct gate *gate) {
+    DRIVER(clSetUserEventStatus)(gate->opened, CL_COMPLETE);
     DRIVER(clReleaseEvent)(gate->opened);
     DRIVER(clReleaseEvent)(gate->turn);
     if (gate->launch) DRIVER(clReleaseEvent)(gate->launch);
     free(gate);
 }
-
-void discard_gate(struct gate *gate) { open_gate(gate, CL_COMPLETE); }
 
 /* Whether the watchdog fires depends on the settings alone, never on how late this thread wakes. */
 static void let_kernel_run(const struct gate *gate) {
@@ -69,7 +68,8 @@ static void let_kernel_run(const struct gate *gate) {
     int64_t run_ns = hangs ? gate->watchdog_ns : gate->duration_ns;
     int64_t start_ns = monotonic_ns();
     for (;;) {
-        if (context_is_dead_or_reset_by(gate->reset_file) || lost_to_watchdog(gate->command)) return;
+        if (context_is_dead_or_reset_by(gate->reset_file)) return;
+        if (lost_to_watchdog(gate->command)) return;
         if (access(gate->until_file, F_OK) == 0) {
             hangs = false;
             break;
@@ -86,12 +86,10 @@ static void let_kernel_run(const struct gate *gate) {
 
 static void *time_gate(void *argument) {
     struct gate *gate = argument;
-    cl_int dependency_error = DRIVER(clWaitForEvents)(1, &gate->turn);
-    if (!dependency_error) {
-        note_slow_start(gate->launch, gate->command);
-        let_kernel_run(gate);
-    }
-    open_gate(gate, dependency_error);
+    DRIVER(clWaitForEvents)(1, &gate->turn);
+    note_slow_start(gate->launch);
+    if (!dependency_status(gate->launch)) let_kernel_run(gate);
+    open_gate(gate);
     return NULL;
 }
 

@@ -319,6 +319,19 @@ def test_failed_user_event_passes_its_code_on(kernel):
     run(program, slow_kernel="slow", slow_ms=1)
 
 
+def test_failure_follows_wait_lists_and_nothing_else():
+    program = """
+        user_event = cl.UserEvent(context)
+        launch("good", wait_for=[user_event])
+        first, unrelated = launch("good", wait_for=[user_event]), launch("good")
+        user_event.set_status(-4)
+        late = launch("good", wait_for=[unrelated, first])
+        assert code_of(late.wait) == code_of(read, wait_for=[late]) == -14
+        assert [status(late), status(unrelated)] == [-4, COMPLETE]
+    """
+    run(program)
+
+
 def test_unknown_option_is_refused():
     with pytest.raises(TypeError, match="no option stray"):
         layer_env(stray="blur")

@@ -26,7 +26,7 @@ Dead context (for the whole process, and for good)
     give -9999. Everything else succeeds.
     stray_kernel      Kernel names, with commas. Launching one kills the context: at once, or at
                       its end if it is also slow.
-    reset_file        The context is dead once this file exists. Slow kernels end; nothing is logged.
+    reset_file        The context is dead once this file exists. Slow kernels end. Logs nothing.
     kernel_log        File or FIFO that gets Xid 31 for a stray write and Xid 8 for the watchdog.
 Slow kernels
     slow_kernel       Kernel names, with commas. They read SUBMITTED until the first of:
@@ -39,7 +39,8 @@ Watchdog (its effects last until the process makes a new context)
                       transfers -5. Set: that is the status of the kernel and of later commands,
                       and the error of waits on them, finish and blocking transfers.
 Failed dependency
-    Always: a command behind a failed user event has the status last set on a user event.
+    Always: a command whose wait list leads to a failed user event has that event's status, and
+    waiting for it gives -14. The command is carried out nevertheless.
 Fork
     fork_code         In a child forked after a context was made, commands, waits, flush and
                       finish give this code. Unset, they hang as on PoCL.
