@@ -1,0 +1,1 @@
+"""Other projects' test suites, run with and without cltrace. `make outside` runs them."""
