@@ -1,0 +1,49 @@
+# `make help` lists the targets and the variables.
+
+VENV ?= .venv
+TESTS ?= tests
+# PYTHON has no default here, so that set-up can tell a choice from whatever the venv already has.
+SET_UP = PYTHON='$(PYTHON)' PYOPENCL='$(PYOPENCL)' scripts/set-up-venv '$(VENV)'
+# That folder exists only if scripts/provide-linker found that PoCL needs it.
+export PATH := $(abspath $(VENV))/linker:$(PATH)
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint bench outside dashboards install dev-venv tools
+
+help: ## Show this list
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) \
+		| awk -F'|' '{ printf "  make %-11s %s\n", $$1, $$2 }'
+	@echo
+	@echo "Set-up takes PYTHON=python3.12, VENV=.venv-3.12 and PYOPENCL=2025.1 (a version to pin)."
+
+demo: ## Trace a small failing pipeline on the CPU (DEMO_ARGS=...)
+	@$(SET_UP) pocl
+	@scripts/provide-linker '$(VENV)'
+	'$(VENV)/bin/cltrace' demo $(DEMO_ARGS)
+
+test: dev-venv tools ## Run the tests (TESTS=tests/shim PYTEST_ARGS=...)
+	'$(VENV)/bin/python' -m pytest -n 2 -ra $(PYTEST_ARGS) $(TESTS)
+
+lint: dev-venv ## Check style, formatting and types
+	'$(VENV)/bin/ruff' check .
+	'$(VENV)/bin/ruff' format --check .
+	'$(VENV)/bin/mypy' --strict
+
+bench: dev-venv ## Measure what tracing costs (BENCH_ARGS=...)
+	'$(VENV)/bin/python' -m benchmarks $(BENCH_ARGS)
+
+outside: dev-venv tools ## Compare other projects' tests, traced and not (OUTSIDE_ARGS=...)
+	'$(VENV)/bin/python' -m tests.outside $(OUTSIDE_ARGS)
+
+dashboards: dev-venv ## Regenerate the Grafana dashboards
+	'$(VENV)/bin/python' -m dashboards.generate
+
+install: ## Install the exporter as a systemd service (DESTDIR=...)
+	DESTDIR='$(DESTDIR)' systemd/install.sh
+
+dev-venv:
+	@$(SET_UP) dev
+	@scripts/provide-linker '$(VENV)'
+
+tools:
+	@scripts/fetch-tools
