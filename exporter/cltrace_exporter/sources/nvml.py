@@ -1,0 +1,159 @@
+"""NVIDIA's Xid events, from NVML. Its calls can hang on a sick GPU, so a thread makes them."""
+
+import ctypes
+import importlib
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cltrace.driverlog.line import SECOND, LogLine, Moment
+from cltrace.driverlog.tracker import NVML
+from cltrace_exporter.sources.base import Clock, Problem
+
+STUCK_NS = 10 * SECOND
+_WAIT_MS = 500
+_QUEUE_LIMIT = 1000
+STUCK = Problem("NVML does not answer", "run nvidia-smi; if it hangs too, the GPU needs a reset")
+
+
+@dataclass(frozen=True)
+class NvmlLibrary:
+    """Where NVML comes from; tests give a fake."""
+
+    load: Callable[[], Any] = lambda: importlib.import_module("pynvml")
+    driver_file: Path = Path("/proc/driver/nvidia/version")
+    retry_seconds: float = 30
+
+    @contextmanager
+    def session(self) -> Iterator[Any]:
+        nvml = self.load()
+        nvml.nvmlInit()
+        try:
+            yield nvml
+        finally:
+            with suppress(nvml.NVMLError):
+                nvml.nvmlShutdown()
+
+    def shows_no_driver(self, error: Exception) -> bool:
+        # NVML_ERROR_DRIVER_NOT_LOADED and NVML_ERROR_LIBRARY_NOT_FOUND.
+        missing = isinstance(error, ImportError) or getattr(error, "value", None) in (9, 12)
+        return missing and not self.driver_file.exists()
+
+
+class NvmlXid(NamedTuple):
+    line: LogLine
+    pci: str | None
+    xid: int
+
+
+def devices(nvml: Any) -> dict[str, Any]:
+    """Handles by PCI address. One GPU that is lost or not ours must not hide the others."""
+    found = {}
+    for index in range(nvml.nvmlDeviceGetCount()):
+        with suppress(nvml.NVMLError):
+            handle = nvml.nvmlDeviceGetHandleByIndex(index)
+            pci = nvml.nvmlDeviceGetPciInfo(handle)
+            found[f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"] = handle
+    return found
+
+
+@contextmanager
+def xid_subscription(nvml: Any) -> Iterator[tuple[Any, dict[int | None, str]]]:
+    """An event set, and the addresses of its GPUs by handle: a lost GPU cannot be asked later."""
+    events = nvml.nvmlEventSetCreate()
+    try:
+        addresses = {}
+        failure: Exception = LookupError("it finds no GPU")
+        for address, handle in devices(nvml).items():
+            try:
+                nvml.nvmlDeviceRegisterEvents(handle, nvml.nvmlEventTypeXidCriticalError, events)
+                addresses[_identity(handle)] = address
+            except nvml.NVMLError as error:
+                failure = error
+        if not addresses:
+            raise failure
+        yield events, addresses
+    finally:
+        with suppress(nvml.NVMLError):
+            nvml.nvmlEventSetFree(events)
+
+
+def problem_of(error: Exception) -> Problem:
+    return Problem(
+        f"NVML gives no Xid events ({error})",
+        "check that nvidia-smi works for the exporter's user: it needs /dev/nvidia*, and a "
+        "libnvidia-ml.so.1 of the loaded driver's version",
+    )
+
+
+class XidListener:
+    def __init__(self, library: NvmlLibrary, clock: Clock) -> None:
+        self.has_driver = library.driver_file.exists()
+        self._library, self._clock = library, clock
+        self._xids: deque[NvmlXid] = deque(maxlen=_QUEUE_LIMIT)
+        self._listening = False
+        self._failure: Problem | None = None
+        self._in_call_since_ns: int | None = None
+        self._stop = threading.Event()
+        threading.Thread(target=self._run, name="nvml-events", daemon=True).start()
+
+    @property
+    def readable(self) -> bool:
+        return self._listening and not self._is_stuck()
+
+    @property
+    def problem(self) -> Problem | None:
+        return STUCK if self._is_stuck() else self._failure
+
+    def read(self) -> list[NvmlXid]:
+        return [self._xids.popleft() for _ in range(len(self._xids))]
+
+    def close(self) -> None:
+        """Does not wait for the thread, which may be stuck in the driver."""
+        self._stop.set()
+
+    def _is_stuck(self) -> bool:
+        since_ns = self._in_call_since_ns
+        return since_ns is not None and self._clock.monotonic_ns() - since_ns > STUCK_NS
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            self._in_call_since_ns = self._clock.monotonic_ns()
+            try:
+                with self._library.session() as nvml:
+                    self.has_driver = True
+                    self._listen(nvml)
+            except Exception as error:
+                # Whatever went wrong, the thread must live to retry and to show the source down.
+                self.has_driver |= not self._library.shows_no_driver(error)
+                self._failure = problem_of(error) if self.has_driver else None
+            self._listening, self._in_call_since_ns = False, None
+            self._stop.wait(self._library.retry_seconds)
+
+    def _listen(self, nvml: Any) -> None:
+        with xid_subscription(nvml) as (events, addresses):
+            self._failure, self._listening = None, True
+            while not self._stop.is_set():
+                self._in_call_since_ns = self._clock.monotonic_ns()
+                try:
+                    event = nvml.nvmlEventSetWait_v2(events, _WAIT_MS)
+                except nvml.NVMLError as error:
+                    if error.value != nvml.NVML_ERROR_TIMEOUT:
+                        raise
+                    continue
+                if event.eventType == nvml.nvmlEventTypeXidCriticalError:
+                    self._queue(addresses.get(_identity(event.device)), int(event.eventData))
+
+    def _queue(self, pci: str | None, xid: int) -> None:
+        text = f"NVML: Xid {xid} on {pci or 'an unknown GPU'}"
+        line = LogLine(text, Moment(), str(self._clock.monotonic_ns()), source=NVML)
+        self._xids.append(NvmlXid(self._clock.stamp(line), pci, xid))
+
+
+def _identity(handle: Any) -> int | None:
+    # Each event brings a new pointer object, and those compare unequal.
+    return ctypes.cast(handle, ctypes.c_void_p).value

@@ -1,0 +1,134 @@
+"""All sources of driver events behind one interface, for the exporter's main loop."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from cltrace.driverlog.event import DriverEvent
+from cltrace.driverlog.tracker import BurstTracker
+from cltrace.errors import CltraceError
+from cltrace_exporter.sources.base import Clock, LogSource, Notice, saved_value
+from cltrace_exporter.sources.followed_log import FollowedLog
+from cltrace_exporter.sources.journal import JOURNALCTL
+from cltrace_exporter.sources.kernel_place import KernelPlace
+from cltrace_exporter.sources.kmsg import KMSG, is_kmsg
+from cltrace_exporter.sources.nvml import NvmlLibrary, XidListener
+from cltrace_exporter.sources.nvml_memory import DeviceMemory, MemoryReader
+from cltrace_exporter.sources.system_log import SystemLog
+
+__all__ = ["DeviceMemory", "DriverWatch"]
+
+_CURSOR_VERSION = 1
+_SYSTEM_LOG = "system"
+
+
+class DriverWatch:
+    """To be used from one thread."""
+
+    def __init__(
+        self,
+        *,
+        kernel_log: Path | None,
+        cursor: dict[str, Any] | None,
+        nvml: bool = True,
+        kmsg_path: Path = KMSG,
+        journalctl: Sequence[str] = JOURNALCTL,
+        nvml_library: NvmlLibrary | None = None,
+        memory_patience_seconds: float = 0.25,
+        clock: Clock | None = None,
+    ) -> None:
+        self._clock = clock or Clock()
+        if kernel_log is not None and is_kmsg(kernel_log):
+            kmsg_path = kernel_log
+            kernel_log = None
+        self._log_name = _SYSTEM_LOG if kernel_log is None else str(kernel_log.absolute())
+        if cursor is None or not _is_cursor_of(cursor, self._log_name):
+            cursor = {}
+        same_boot = cursor.get("boot_id") == self._clock.boot_id
+        place = saved_value(cursor, "place", dict)
+        self._log: LogSource
+        if kernel_log is None:
+            restored = KernelPlace.restored(place, same_boot)
+            self._log = SystemLog(kmsg_path, journalctl, restored, self._clock)
+        else:
+            self._log = FollowedLog(kernel_log, place, same_boot, self._clock)
+        self._tracker = _restored_tracker(cursor.get("bursts", []) if same_boot else [])
+        # Rebuilt only after a change, so that an idle main loop can ask for the cursor freely.
+        self._bursts: list[dict[str, Any]] | None = None
+        library = nvml_library or NvmlLibrary()
+        self._xids = XidListener(library, self._clock) if nvml else None
+        self._memory = MemoryReader(library, self._clock, memory_patience_seconds)
+        self._log_notice, self._nvml_notice = Notice("kernel_log"), Notice("nvml")
+
+    def poll(self) -> list[DriverEvent]:
+        """The events that began or changed since the last call. It never blocks."""
+        # The log goes first: its lines name the process, and NVML's events then only confirm them.
+        xids = self._xids.read() if self._xids else []
+        lines = self._log.read()
+        for line in lines:
+            self._tracker.add_line(line)
+        for xid in xids:
+            self._tracker.add_nvml_xid(*xid)
+        if lines or xids:
+            self._bursts = None
+        self._log_notice.update(self._log.readable, self._log.problem)
+        if self._xids:
+            self._nvml_notice.update(self._xids.readable, self._xids.problem)
+        return self._tracker.take_changed()
+
+    def cursor(self) -> dict[str, Any]:
+        """JSON to store along with the events returned so far, and to give to the next watch."""
+        if self._bursts is None:
+            self._bursts = self._tracker.snapshot()
+        return {
+            "version": _CURSOR_VERSION,
+            "log": self._log_name,
+            "boot_id": self._clock.boot_id,
+            "place": self._log.place(),
+            "bursts": self._bursts,
+        }
+
+    def up(self) -> dict[str, bool]:
+        sources = {"kernel_log": self._log.readable}
+        if self._xids and self._xids.has_driver:
+            sources["nvml"] = self._xids.readable
+        return sources
+
+    def covered_since_ns(self) -> int | None:
+        """CLOCK_MONOTONIC since which no line was missed; None while unreadable or catching up."""
+        return self._log.covered_since_ns
+
+    def lines_lost(self) -> int:
+        """Records that the kernel overwrote before they were read."""
+        return self._log.lines_lost
+
+    def device_memory(self, fresh: bool = False) -> dict[str, DeviceMemory]:
+        """By PCI address; empty where NVML cannot tell."""
+        return self._memory.read(fresh) if self._xids and self._xids.has_driver else {}
+
+    def close(self) -> None:
+        self._log.close()
+        self._memory.close()
+        if self._xids:
+            self._xids.close()
+
+
+def _is_cursor_of(cursor: object, log_name: str) -> bool:
+    return (
+        isinstance(cursor, dict)
+        and cursor.get("version") == _CURSOR_VERSION
+        and cursor.get("log") == log_name
+    )
+
+
+def _restored_tracker(bursts: object) -> BurstTracker:
+    tracker = BurstTracker()
+    try:
+        tracker.restore(bursts)
+    except (CltraceError, AttributeError, KeyError, TypeError):
+        structlog.get_logger().warning(
+            "stored driver bursts are damaged; new lines begin new events"
+        )
+    return tracker
