@@ -21,6 +21,12 @@ class Mark(NamedTuple):
 
 
 class GrowingFile:
+    mark: Mark
+    _offset: int
+    _backlog_end: int
+    _last_bytes: bytes
+    _splitter: LineSplitter
+
     def __init__(self, descriptor: int, mark: Mark, backlog_end: int) -> None:
         """Goes on from `mark` if the file still has it, else from the start."""
         self.descriptor = descriptor
@@ -55,11 +61,9 @@ class GrowingFile:
         return self._splitter.finish()
 
     def _start_at(self, mark: Mark, backlog_end: int) -> None:
-        self.mark = mark
-        self._offset: int = mark.offset
-        self._backlog_end: int = backlog_end
-        self._last_bytes: bytes = _bytes_before(self.descriptor, mark.offset)
-        self._splitter: LineSplitter = LineSplitter()
+        self.mark, self._offset, self._backlog_end = mark, mark.offset, backlog_end
+        self._last_bytes = _bytes_before(self.descriptor, mark.offset)
+        self._splitter = LineSplitter()
 
 
 def _bytes_before(descriptor: int, offset: int) -> bytes:
