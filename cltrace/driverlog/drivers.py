@@ -134,3 +134,10 @@ DRIVERS = (
         processes=(rf"(?:Timedout job|Engine ).{{0,200}}? in {_NAME} \[{_PID}\]",),
     ),
 )
+
+# How a line with no driver's name begins, if it is one of the `unsigned` messages.
+UNSIGNED_STARTS = ("[drm", "qcm ", "The cp ")
+# Found somewhere in every line of the drivers above; a quick test before the slow ones.
+MENTIONS_GPU = re.compile(
+    "|".join(map(re.escape, (*(each.name for each in DRIVERS), "NVRM", "kfd", *UNSIGNED_STARTS)))
+)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cltrace.driverlog import stamps
+from cltrace.driverlog.drivers import MENTIONS_GPU
 from cltrace.driverlog.entries import Entry, EntryAssembler, read_entry
 from cltrace.driverlog.line import SECOND, LogLine, Moment
 
@@ -87,7 +88,7 @@ def split_message(message: LogLine) -> list[LogLine]:
 
 
 class LogReader:
-    """Turns printed lines into the kernel's own, and drops those that programs wrote."""
+    """Turns printed lines into the kernel's own, less those that are plainly not about a GPU."""
 
     def __init__(self, written_ns: Callable[[], int] = time.time_ns) -> None:
         """`written_ns` gives the time by which the log was written, for stamps with no year."""
@@ -96,6 +97,7 @@ class LogReader:
         self._entries = EntryAssembler()
         self._previous: LogLine | None = None
         self._previous_is_kernel = True
+        self._skimmed: str | None = None
         self._count = 0
         self._estimate_ns = 0
         self._minute_ns: int | None = None
@@ -103,16 +105,30 @@ class LogReader:
 
     def feed(self, line: str) -> list[LogLine]:
         self._count += 1
-        line = line.lstrip(_STRAY)
+        # Logs pasted from a web page or a mail come with no-break spaces.
+        line = _COLOUR.sub("", line).lstrip(_STRAY).replace("\xa0", " ")
         entries = self._entries.feed(line)
         if entries is not None:
             return self._read_entries(entries)
-        line = _COLOUR.sub("", line.replace("\0", "")[: 2 * _TEXT_LIMIT]).lstrip(_STRAY)
+        # NULs had to stay for the export form, and in UTF-16 they hide the colour codes.
+        line = _COLOUR.sub("", line.replace("\0", ""))[: 2 * _TEXT_LIMIT]
+        indented = line.startswith((" ", "\t"))
+        if self._may_skim() and not MENTIONS_GPU.search(line):
+            self._skimmed = self._skimmed if indented else line
+            return []
+        if self._skimmed is not None:
+            # This line may be the rest of that record, and so need its stamp and its writer.
+            self._read_line(self._skimmed)
+            self._skimmed = None
         message = self._read_line(line)
         return split_message(message) if message else []
 
     def finish(self) -> list[LogLine]:
         return self._read_entries(self._entries.finish())
+
+    def _may_skim(self) -> bool:
+        """Most lines need no reading, once each line is known to carry its own stamp."""
+        return self._previous is not None and self._previous.moment.estimate_ns is None
 
     def _read_entries(self, entries: list[Entry]) -> list[LogLine]:
         messages = [message for entry in entries if (message := read_entry(entry))]

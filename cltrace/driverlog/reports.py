@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from cltrace.driverlog.drivers import DRIVERS, Driver
+from cltrace.driverlog.drivers import DRIVERS, UNSIGNED_STARTS, Driver
 from cltrace.driverlog.line import SECOND, LogLine
 from cltrace.driverlog.xids import kinds_of_xid
 
@@ -78,7 +78,7 @@ def _author(text: str) -> Driver | None:
     for driver in DRIVERS:
         if driver.signature.match(text):
             return driver
-    if text.startswith(("[drm", "qcm ", "The cp ")):
+    if text.startswith(UNSIGNED_STARTS):
         return next((driver for driver, pattern in _UNSIGNED if pattern.search(text)), None)
     return None
 

@@ -106,8 +106,9 @@ def test_the_boot_id_is_spelt_as_in_proc():
         EXPORT.replace("FACILITY=0", "FACILITY=1"),
     ],
 )
-def test_lines_that_programs_wrote_do_not_count(line):
-    assert read_log_text(line) == []
+@pytest.mark.parametrize("before", ["", "Jun 04 16:22:50 box kernel: usb 1-4: new\n"])
+def test_lines_that_programs_wrote_do_not_count(before, line):
+    assert read_log_text(before + line) == []
 
 
 OFF_THE_BUS = (

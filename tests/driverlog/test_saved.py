@@ -24,6 +24,8 @@ SAVED_AS = {
     "stray lines": lambda data: data.replace(b"\n", b"\n\x00\x9c\xfe junk\n"),
     "nuls of a crash": lambda data: b"\0" * 200_000 + data,
     "shell prompt": lambda data: b"me@box:~$ sudo dmesg\n" + data + b"me@box:~$ ",
+    "no-break spaces": lambda data: data.replace(b" ", "\xa0".encode()),
+    "coloured lines": lambda data: re.sub(rb"(?m)^(.+)$", b"\x1b[1m\\1\x1b[0m", data),
     "gzip": gzip.compress,
     "gzip in two parts": lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:]),
 }
