@@ -1,0 +1,141 @@
+"""What a recording says besides its records: the process, its names, its notes and its cells."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cltrace.recording import apis, layout
+
+# The kernel gives the first pid namespace this inode number, on every machine.
+HOST_PID_NAMESPACE = 0xEFFFFFFC
+UNNAMED = "other"
+
+
+@dataclass(frozen=True)
+class Identity:
+    app: str
+    pid: int
+    host: str
+    started_ns: int
+    started_wall_ns: int
+    boot_id: str | None = None
+    pid_namespace: int | None = None
+    forked_from: int | None = None
+    opencl_in_parent: bool = False
+    device_timing: bool = False
+    pinpoint: bool = False
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str = ""
+    vendor: str = ""
+    platform: str = ""
+    driver_version: str = ""
+    opencl_version: str = ""
+    pci: str | None = None
+    is_gpu: bool = False
+    global_mem_bytes: int | None = None
+    max_alloc_bytes: int | None = None
+    local_mem_bytes: int | None = None
+    max_work_group_size: int | None = None
+    max_work_item_sizes: list[int] | None = None
+    compute_units: int | None = None
+
+    @property
+    def label(self) -> str:
+        return self.pci or self.name or "unknown"
+
+
+@dataclass(frozen=True)
+class Site:
+    file: str
+    line: int
+    function: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass
+class Names:
+    devices: dict[int, Device] = field(default_factory=dict)
+    sites: dict[int, Site] = field(default_factory=dict)
+    kernels: dict[int, str] = field(default_factory=dict)
+    jobs: dict[int, str] = field(default_factory=dict)
+    routines: dict[int, str] = field(default_factory=dict)
+    libraries: dict[int, str] = field(default_factory=dict)
+
+    def device(self, number: int) -> Device:
+        return self.devices.get(number) or _NO_DEVICE
+
+    def kernel(self, number: int) -> str:
+        return self.kernels.get(number, UNNAMED)
+
+    def site(self, number: int) -> str | None:
+        return str(self.sites[number]) if number in self.sites else None
+
+    def api(self, number: int) -> str:
+        if number < len(apis.TABLE):
+            return apis.TABLE[number][0]
+        return self.routines.get(number, UNNAMED)
+
+
+_NO_DEVICE = Device()
+
+
+@dataclass(frozen=True)
+class KernelLimits:
+    work_group_size: int | None = None
+    compile_work_group_size: list[int] | None = None
+    local_mem_size: int | None = None
+    private_mem_size: int | None = None
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Live buffers or contexts that one line of the application made."""
+
+    site: int
+    count: int
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Note:
+    """The details of a first failure."""
+
+    message: str = ""
+    stack: list[tuple[str, int, str]] = field(default_factory=list)
+    trace: tuple[str, str] | None = None  # the application's OpenTelemetry trace and span ids
+    kernel_limits: KernelLimits | None = None
+    compiler_error: str | None = None
+    allocations: list[Holding] = field(default_factory=list)
+    contexts: list[Holding] = field(default_factory=list)
+    idle_pool_bytes: int = 0
+
+
+class Memory(NamedTuple):
+    live: int
+    peak: int
+    pool_held: int
+
+
+class Cells(tuple[int, ...]):
+    """The header's changing words at one moment; index it with the names in `layout`."""
+
+    def memory(self, device: int) -> Memory:
+        at = layout.MEMORY + 3 * device
+        return Memory(*self[at : at + 3]) if device < layout.MAX_DEVICES else Memory(0, 0, 0)
+
+    @property
+    def wall_offset_ns(self) -> int:
+        """Add it to a record's time to get the wall clock, as it was set at the last heartbeat."""
+        return self[layout.WALL_AT_HEARTBEAT] - self[layout.HEARTBEAT]
+
+
+class ErrorKey(NamedTuple):
+    device: int
+    api: int
+    expected: bool
+    code: int
