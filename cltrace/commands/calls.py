@@ -1,0 +1,94 @@
+"""`cltrace calls`: what was recorded, a line for each call."""
+
+import heapq
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+
+from cltrace.commands.inputs import complain, json_option, path_argument
+from cltrace.diagnosis.incident import iso_time
+from cltrace.recording import layout, records
+from cltrace.recording.assembler import lists_of
+from cltrace.recording.calls import Call, CallMaker
+from cltrace.recording.reader import Recording
+from cltrace.recording.stream import Stream, rows_in_order
+from cltrace.reporters import terminal
+from cltrace.store.evidence import Evidence
+from cltrace.text import plural
+
+_STEP = 4096
+
+
+def _chosen(
+    recording: Recording, failed: bool, kernel: str | None, last: int | None
+) -> Iterator[Call]:
+    stream = Stream(recording)
+    maker = CallMaker(recording.identity.pid, recording.names)
+    for words, lists in rows_in_order(stream):
+        rows = records.rows_of(words)
+        wanted = np.ones(len(rows), bool)
+        if failed:
+            wanted &= (rows["code"] != 0) | (rows["state"] == records.FAILED)
+        if kernel is not None:
+            numbers = [number for number, name in recording.names.kernels.items() if name == kernel]
+            wanted &= (rows["api"] == records.LAUNCH) & np.isin(rows["kernel"], numbers)
+        if last is not None:
+            wanted[np.flatnonzero(wanted)[: -last or None]] = False
+        for start in range(0, len(words), _STEP):
+            part = words[start : start + _STEP]
+            yield from maker.make(part, lists_of(lists, part), wanted[start : start + _STEP])
+    if stream.lost:
+        complain(f"{recording.shown_as}: {plural(stream.lost, 'record')} overwritten or damaged")
+    if unrecorded := recording.cells[layout.UNRECORDED_CALLS]:
+        complain(f"{recording.shown_as}: {plural(unrecorded, 'call')} ran unrecorded")
+
+
+@click.command()
+@path_argument
+@click.option("--failed", is_flag=True, help="Only calls that failed, or whose command did.")
+@click.option("--kernel", metavar="NAME", help="Only launches of this kernel.")
+@click.option("--pid", type=int, help="Only this process.")
+@click.option("--last", type=click.IntRange(min=0), metavar="N", help="Only the N latest.")
+@json_option
+def command(
+    path: Path, failed: bool, kernel: str | None, pid: int | None, last: int | None, as_json: bool
+) -> None:
+    """List the calls in PATH: a recording, a folder of them, a state folder or a bundle."""
+    latest: list[tuple[int, int, str]] = []
+    shown = 0
+
+    def show(line: str) -> None:
+        nonlocal shown
+        if not shown and not as_json:
+            click.echo(terminal.CALLS_HEADING)
+        shown += 1
+        sys.stdout.write(line + "\n")
+
+    def read(recording: Recording) -> None:
+        if pid is not None and pid not in (recording.identity.pid, recording.host_pid()):
+            return
+        for call in _chosen(recording, failed, kernel, last):
+            wall_ns = call.start_ns + recording.cells.wall_offset_ns
+            if as_json:
+                line = json.dumps(
+                    {"time": iso_time(wall_ns), "app": recording.identity.app, **vars(call)}
+                )
+            else:
+                line = terminal.call_line(call, wall_ns)
+            if last is None:
+                show(line)
+            else:
+                keep = heapq.heappush if len(latest) < last else heapq.heappushpop
+                keep(latest, (wall_ns, call.id, line))
+
+    with Evidence(path, complain) as evidence:
+        evidence.each_recording(read)
+    for _, _, line in sorted(latest):
+        show(line)
+    sys.stdout.flush()
+    if not shown and not as_json:
+        click.echo("No calls.")

@@ -1,0 +1,88 @@
+"""The arguments that the commands which read evidence have in common."""
+
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cltrace.diagnosis.follower import STALL_SECONDS
+from cltrace.plain import to_plain
+from cltrace.store.evidence import Evidence
+from cltrace.text import printable
+
+
+class _Positive(click.ParamType):  # type: ignore[type-arg]
+    name = "number"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number = click.FLOAT.convert(value, param, ctx)
+        if not 0 < number <= 1e9:  # also refuses NaN, which a FloatRange lets through
+            self.fail(f"{value!r} is not a positive number (up to 1e9)", param, ctx)
+        return float(number)
+
+
+POSITIVE = _Positive()
+
+path_argument = click.argument("path", type=click.Path(path_type=Path, readable=False))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def complain(message: str) -> None:
+    click.echo(f"cltrace: {printable(message)}", err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(to_plain(value), indent=2))
+
+
+def with_evidence(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds PATH and the diagnosis's options, and passes `function` the opened Evidence."""
+
+    @path_argument
+    @click.option(
+        "--kernel-log",
+        type=click.Path(path_type=Path, readable=False, allow_dash=True),
+        metavar="FILE",
+        help="A saved kernel log (dmesg, journalctl -k, kern.log) to join with the failures.",
+    )
+    @click.option(
+        "--watchdog-seconds",
+        type=POSITIVE,
+        envvar="CLTRACE_WATCHDOG_SECONDS",
+        show_envvar=True,
+        help="The driver's limit on a kernel's run time. Default: learned from confirmed hangs.",
+    )
+    @click.option(
+        "--stall-seconds",
+        type=POSITIVE,
+        default=STALL_SECONDS,
+        envvar="CLTRACE_STALL_SECONDS",
+        show_default=True,
+        show_envvar=True,
+        help="Work without progress for this long is a stall. A store's stalls stay as found.",
+    )
+    @functools.wraps(function)
+    def opened(
+        path: Path,
+        kernel_log: Path | None,
+        watchdog_seconds: float | None,
+        stall_seconds: float,
+        **others: Any,
+    ) -> None:
+        with Evidence(
+            path,
+            complain,
+            kernel_log=kernel_log,
+            watchdog_seconds=watchdog_seconds,
+            stall_seconds=stall_seconds,
+        ) as evidence:
+            if evidence.is_empty:
+                complain(f"{path}: holds no recording yet")
+            function(evidence, **others)
+
+    return opened

@@ -1,0 +1,157 @@
+"""The calls around one moment of a process, and the facts that can be read off them."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.recording import layout, records
+from cltrace.recording.assembler import lists_of
+from cltrace.recording.calls import Call, CallMaker
+from cltrace.recording.model import Cells, Identity, Names, Note
+from cltrace.recording.records import Mask, Words, rows_of
+
+CALLS_KEPT = 200
+_UNFINISHED_KEPT = 48
+_OLDEST_KEPT = 8
+# A launch that was reported complete may still be the one that the watchdog ended: for this long
+# in any case, and for the longer time if nothing has completed since.
+JUST_BEFORE_NS, LAST_BEFORE_NS = 2_000_000_000, 30_000_000_000
+
+
+class Process(Protocol):
+    """What diagnosis needs of a recording."""
+
+    id: str
+    identity: Identity
+    names: Names
+    cells: Cells
+
+    def note(self, number: int) -> Note | None: ...
+
+    def host_pid(self) -> int | None: ...
+
+
+class Scene:
+    """Rows as they stood when record `seq` was written, at `time`."""
+
+    def __init__(self, process: Process, words: Words, lists: Words, seq: int, time: int) -> None:
+        self._process, self._lists, self.time = process, lists, time
+        self.words = words[: np.searchsorted(words[:, 2], np.uint64(seq))].copy()
+        rows = self.rows = rows_of(self.words)
+        later = rows["settled_by"] > seq
+        rows["state"][later] = records.PENDING
+        for name in ("seen", "status", "status_flags", "settled_by", "device_start", "device_end"):
+            rows[name][later] = 0
+
+    def calls(self, chosen: Mask) -> list[Call]:
+        needed = chosen.copy()
+        needed[-CALLS_KEPT:] = True
+        words = self.words[needed]
+        maker = CallMaker(self._process.identity.pid, self._process.names)
+        return maker.make(words, lists_of(self._lists, words), chosen[needed])
+
+    def unfinished(self, context: int | None, after_seq: int = 0, known_by: int = 0) -> Mask:
+        """Commands not known to have finished well (by the time `known_by`, if given)."""
+        rows = self.rows
+        state = rows["state"]
+        commands = records.ENQUEUES[rows["api"]]
+        if context is not None:
+            commands &= rows["context"] == context
+        complete = commands & (state == records.COMPLETE)
+        if known_by:
+            complete &= rows["seen"] < known_by
+        pending = ((state == records.PENDING) | (rows["end"] == 0)) & (rows["doubtful"] == 0)
+        unfinished: Mask = commands & (pending | (~complete & (rows["settled_by"] > after_seq)))
+        # On an in-order queue, a command that has completed shows that all before it have ended.
+        in_order = rows["queue_flags"] & layout.OUT_OF_ORDER == 0
+        for queue in np.unique(rows["queue"][unfinished & in_order])[:64]:
+            on_queue = rows["queue"] == queue
+            newest = rows["time"][on_queue & complete].max(initial=0)
+            passed = on_queue & (rows["end"] != 0) & (rows["end"] <= newest)
+            unfinished &= ~passed | (state == records.FAILED)
+        return unfinished
+
+    def telling(self, unfinished: Mask) -> Mask:
+        """The oldest, and the first launch of each kernel."""
+        at = np.flatnonzero(unfinished)
+        firsts = at[np.unique(self.rows["kernel"][at], return_index=True)[1]]
+        chosen = np.zeros(len(unfinished), bool)
+        chosen[np.union1d(at[:_OLDEST_KEPT], firsts)[:_UNFINISHED_KEPT]] = True
+        return chosen
+
+    def longest_launch(self, context: int, unfinished: Mask, after_seq: int) -> tuple[int, float]:
+        """The call number and run time of the launch that had run longest; 0 if there is none."""
+        rows = self.rows
+        mine = rows["context"] == context
+        complete = mine & (rows["state"] == records.COMPLETE) & (rows["settled_by"] > after_seq)
+        age = self.time - rows["seen"].astype(np.float64)
+        is_last = rows["seen"] == rows["seen"][complete].max(initial=0)
+        recent = complete & ((age < JUST_BEFORE_NS) | (is_last & (age < LAST_BEFORE_NS)))
+        seconds = np.nan_to_num(records.run_seconds(rows))
+        # Of the commands still pending, only the head of each queue can be running.
+        pending = np.flatnonzero(unfinished & (rows["seen"] == 0))
+        for head in pending[np.unique(rows["queue"][pending], return_index=True)[1]][:64]:
+            before = rows["seen"][(rows["queue"] == rows["queue"][head])].max(initial=0)
+            started = max(int(rows["time"][head]), int(rows["started"][head]), int(before))
+            seconds[head] = max(0, self.time - started) / 1e9
+        seconds[~((recent | unfinished) & (rows["api"] == records.LAUNCH))] = -1
+        if not len(seconds) or seconds.max() < 0:
+            return 0, 0.0
+        return int(rows["call"][seconds.argmax()]), float(seconds.max())
+
+    def last_healthy(self, context: int, unfinished: Mask, fallback: int) -> int:
+        rows = self.rows
+        complete = (rows["context"] == context) & (rows["state"] == records.COMPLETE)
+        seen = int(rows["seen"][complete].max(initial=0)) or fallback
+        return min(seen, int(rows["time"][unfinished].min(initial=self.time)), self.time)
+
+    def fill(self, facts: Facts, subject: int, unfinished: Mask, after_seq: int = 0) -> list[Call]:
+        """Set what the scene shows in `facts`. Returns the calls to keep with the incident."""
+        longest, facts.run_seconds = self.longest_launch(facts.context, unfinished, after_seq)
+        numbers = self.rows["call"]
+        telling = self.telling(unfinished)
+        chosen = telling | (numbers == subject) | (numbers == longest)
+        chosen[-CALLS_KEPT:] = True
+        calls = {call.id: call for call in self.calls(chosen)}
+        facts.call = calls.get(subject)
+        facts.longest = calls.get(longest)
+        facts.unfinished = [calls[number] for number in numbers[telling].tolist()]
+        facts.unfinished_count = int(unfinished.sum())
+        facts.commands_failed = bool((self.rows["state"][unfinished] == records.FAILED).any())
+        facts.worked_before = bool((self.rows["state"] == records.COMPLETE).any())
+        facts.chain = _chain([facts.call, *facts.unfinished], calls)
+        first_use = int(
+            self.rows["time"][self.rows["context"] == facts.context].min(initial=self.time)
+        )
+        facts.healthy_ns = self.last_healthy(facts.context, unfinished, first_use)
+        if facts.longest and facts.run_seconds >= 0.5:
+            facts.healthy_ns = min(facts.healthy_ns, facts.longest.start_ns)
+        return list(calls.values())
+
+
+def _chain(starts: Iterable[Call | None], calls: dict[int, Call]) -> list[Call]:
+    """From a failed call back through wait lists to the first command that failed."""
+    being_set = {
+        number
+        for call in calls.values()
+        if call.api == "clSetUserEventStatus"
+        for number in call.wait_for
+    }
+
+    def has_failed(call: Call) -> bool:
+        # A dependent's failure can be seen before `set_status` has returned.
+        return call.status == "failed" or (call.status == "pending" and call.id in being_set)
+
+    longest: list[Call] = []
+    for step in starts:
+        chain: list[Call] = []
+        while step is not None and len(chain) < 32:
+            chain.append(step)
+            earlier = (calls.get(number or 0) for number in step.wait_for)
+            step = next((call for call in earlier if call and has_failed(call)), None)
+        if len(chain) > 1 and chain[-1].api == "clCreateUserEvent":
+            return chain
+        longest = max(longest, chain, key=len)
+    return longest if len(longest) > 1 else []

@@ -1,0 +1,156 @@
+"""Stalls and deaths: the incidents that have no error code."""
+
+import numpy as np
+
+from cltrace.diagnosis.facts import DEATH, STALL, Facts
+from cltrace.diagnosis.tracker import Tracker
+from cltrace.recording import apis, layout, records
+from cltrace.recording.assembler import Batch, find
+from cltrace.recording.calls import Call
+from cltrace.recording.records import Table
+
+FINISHED, PROCESS_ENDED = "finished", "process ended"
+_PRESENT = 2**63
+_CAN_STALL = ~records.having_role(apis.BUILD)
+_FATAL_TO_LEAVE = records.having_role(apis.LAUNCH, apis.TRANSFER, apis.WAIT, apis.BUILD)
+
+
+class Stalls:
+    def __init__(self, tracker: Tracker, threshold_seconds: float) -> None:
+        self._tracker = tracker
+        self._threshold = int(threshold_seconds * 1e9)
+        self.ongoing: dict[int, Facts] = {}  # by context
+        self._reported: set[int] = set()  # anchors, so that one stall is not opened twice
+
+    def remember(self, facts: Facts) -> None:
+        self._reported.add(facts.stall_anchor)
+        if facts.kind == STALL and facts.stall_ended is None:
+            self.ongoing[facts.context] = facts
+
+    def read_statuses(self, batch: Batch) -> None:
+        """A status that was freshly read, and says unfinished, for longer than the threshold."""
+        reports = batch.unfinished
+        if not len(reports):
+            return
+        at, known = find(np.ascontiguousarray(batch.rows["call"]), reports["call"])
+        known &= (reports["status"] != layout.QUEUED) & (reports["flags"] & layout.HELD_BACK == 0)
+        for report, index in zip(reports.compress(known), at[known].tolist(), strict=True):
+            row = batch.rows[index : index + 1]
+            since = max(int(row["time"][0]), int(report["first_started"]))
+            if int(report["time"]) - since >= self._threshold:
+                if row["wait_count"][0]:  # it may be waiting for another queue's work
+                    since = max(since, self._last_progress(batch, row, int(report["time"])))
+                self._stalled(row, since, int(report["time"]), int(report["seq"]))
+
+    def _last_progress(self, batch: Batch, row: Table, before: int) -> int:
+        rows, context = batch.rows, int(row["context"][0])
+        seen = rows["seen"][(rows["context"] == context) & (rows["seen"] <= before)]
+        return max(int(seen.max(initial=0)), self._tracker.progress.get(context, 0))
+
+    def read_endings(self, batch: Batch) -> None:
+        rows = batch.rows
+        # A wait with the GIL held leaves no statuses behind, only its own length.
+        held = batch.ended & (rows["flags"] & layout.IMPLICIT != 0)
+        if held.any():
+            for index in np.flatnonzero(held & (rows["end"] - rows["time"] >= self._threshold)):
+                self._held_wait_ended(batch, rows[index])
+        for context, facts in list(self.ongoing.items()):
+            anchor = rows.compress((rows["call"] == facts.stall_anchor) & batch.settled)
+            if len(anchor) and anchor["state"][0] != records.FAILED and not anchor["status"][0]:
+                ended = int(anchor["seen"][0] or anchor["end"][0])
+                self._end(context, FINISHED, ended)
+
+    def _held_wait_ended(self, batch: Batch, wait: np.void) -> None:
+        scene = self._tracker.scene(int(wait["call"]), int(wait["end"]))
+        transfer = scene.rows.compress(scene.rows["handle"] == wait["inline"][0])[-1:]
+        if len(transfer):
+            self._stalled(transfer, int(wait["time"]), int(wait["end"]), int(wait["call"]), True)
+
+    def look(self, now: int | None) -> None:
+        """Open waits, from the header's cells. `now` is None once the process has gone."""
+        cells, rows = self._tracker.process.cells, self._tracker.unsettled
+        if not len(rows):
+            return
+        # The heartbeat is the clock. While it stands still, the wait may long be over, and its
+        # thread only short of the GIL. But the GIL's holder may itself be stuck in the driver.
+        clock = cells[layout.HEARTBEAT]
+        if now is not None and cells[layout.HELD_WAIT_CALL] and cells[layout.HELD_WAIT_SINCE]:
+            transfer = rows.compress(rows["call"] == cells[layout.HELD_WAIT_CALL])
+            if len(transfer):
+                self._stalled(transfer, cells[layout.HELD_WAIT_SINCE], now, _PRESENT, True)
+        elif now is not None and 0 < cells[layout.POLLING_SINCE] <= now - self._threshold:
+            clock = now
+        waiting = (rows["end"] == 0) & (rows["doubtful"] == 0) & _CAN_STALL[rows["api"]]
+        for index in np.flatnonzero(waiting & (rows["flags"] & layout.GATED == 0))[:64]:
+            row = rows[index : index + 1]
+            progress = self._tracker.progress.get(int(row["context"][0]), 0)
+            self._stalled(row, max(int(row["time"][0]), progress), clock, _PRESENT)
+
+    def _stalled(self, row: Table, since: int, now: int, seq: int, gil_held: bool = False) -> None:
+        if now - since < self._threshold:
+            return
+        tracker, context = self._tracker, int(row["context"][0])
+        facts = self.ongoing.get(context)
+        if facts is not None:
+            seconds = (now - facts.time_ns) / 1e9
+            # Written ever more rarely: a stall can last for days.
+            if seconds >= facts.stall_seconds + max(1.0, facts.stall_seconds / 10):
+                self._lengthen(facts, now)
+            return
+        scene = tracker.scene(seq, now)
+        unfinished = scene.unfinished(context) & (scene.rows["seen"] == 0)
+        anchor = int(scene.rows["call"][unfinished][0] if unfinished.any() else row["call"][0])
+        if anchor in self._reported:
+            return
+        if len(self._reported) > 4096:
+            self._reported.clear()
+        self._reported.add(anchor)
+        facts = tracker.new_facts(STALL, anchor, int(row["device"][0]), context, since)
+        mine = (scene.rows["context"] == context) & (scene.rows["flags"] & layout.BLOCKING != 0)
+        waits = scene.rows["call"][mine & ((scene.rows["end"] == 0) | (scene.rows["end"] > now))]
+        subject = waits[0] if len(waits) and not gil_held else row["call"][0]
+        calls = scene.fill(facts, int(subject), unfinished)
+        facts.stall_anchor, facts.gil_held = anchor, gil_held
+        facts.stall_seconds, facts.last_ns = (now - since) / 1e9, now
+        self.ongoing[context] = facts
+        tracker.report(facts, calls)
+
+    def _lengthen(self, facts: Facts, now: int) -> None:
+        if now > facts.last_ns:
+            facts.run_seconds += (now - facts.last_ns) / 1e9 if facts.longest else 0
+            facts.stall_seconds, facts.last_ns = (now - facts.time_ns) / 1e9, now
+        self._tracker.report(facts)
+
+    def _end(self, context: int, how: str, when: int) -> None:
+        facts = self.ongoing.pop(context)
+        facts.stall_ended = how
+        self._lengthen(facts, when)
+
+    def hand_over(self, error: Facts) -> None:
+        """A stall that ends in an error is that error's incident."""
+        stall = self.ongoing.pop(error.context, None)
+        if stall is not None:
+            error.id, error.stall_anchor = stall.id, stall.stall_anchor
+            error.stall_seconds = max(0, error.time_ns - stall.time_ns) / 1e9
+            error.kernel_log_seen = stall.kernel_log_seen
+
+    def process_ended(self, died: bool) -> None:
+        tracker = self._tracker
+        cells, rows = tracker.process.cells, tracker.unsettled
+        last = max(cells[layout.HEARTBEAT], int(rows["time"].max(initial=0)))
+        for context in list(self.ongoing):
+            self._end(context, PROCESS_ENDED, last)
+        if not died or not len(rows):
+            return
+        scene = tracker.scene(_PRESENT, last)
+        unfinished = scene.unfinished(None, _PRESENT)
+        rows = scene.rows
+        inside = (rows["end"] == 0) & (rows["doubtful"] == 0) & _FATAL_TO_LEAVE[rows["api"]]
+        if not (unfinished | inside).any():
+            return
+        subject = rows.compress(inside if inside.any() else unfinished)[0]
+        first = rows.compress(unfinished)[0] if unfinished.any() else subject
+        facts = tracker.new_facts(DEATH, 0, int(first["device"]), int(first["context"]), last)
+        calls: list[Call] = scene.fill(facts, int(subject["call"]), unfinished)
+        tracker.blame(scene, unfinished)
+        tracker.report(facts, calls)

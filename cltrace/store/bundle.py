@@ -1,0 +1,78 @@
+"""A bundle: a zip of a store and the recordings that go with it, for a ticket."""
+
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+
+from cltrace._version import __version__
+from cltrace.errors import CltraceError
+from cltrace.plain import parse_json
+from cltrace.store.store import COPIES_FOLDER, FILE_NAME
+
+VERSION = 1
+MAGIC = b"PK\x03\x04"
+_MANIFEST = "cltrace-bundle.json"
+_MEMBER = re.compile(rf"{re.escape(FILE_NAME)}|{COPIES_FOLDER}/[\w-]{{1,80}}\.cltrace", re.ASCII)
+# Records pack about 20 to 1. `pack` keeps within this, so only a foreign file is refused.
+_MAX_RATIO, _ALWAYS_ALLOWED = 200, 64 * 2**20
+_MAX_MEMBERS = 20_000
+
+
+def pack(folder: Path, target: Path) -> None:
+    """`folder` is laid out like a state folder."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    unpacked = sum(path.stat().st_size for path in files)
+    for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+        with zipfile.ZipFile(target, "w", method) as bundle:
+            bundle.writestr(_MANIFEST, json.dumps({"version": VERSION, "cltrace": __version__}))
+            for path in files:
+                bundle.write(path, path.relative_to(folder).as_posix())
+        if unpacked <= _allowed(target):
+            return
+
+
+def _allowed(bundle: Path) -> int:
+    return _ALWAYS_ALLOWED + _MAX_RATIO * bundle.stat().st_size
+
+
+def unpack(path: Path, folder: Path) -> None:
+    """Only members with the names that `pack` gives are read."""
+    try:
+        with zipfile.ZipFile(path) as bundle:
+            _check_manifest(path, bundle)
+            members = [info for info in bundle.infolist() if _MEMBER.fullmatch(info.filename)]
+            size = sum(info.file_size for info in members)
+            if size > _allowed(path) or len(members) > _MAX_MEMBERS:
+                raise CltraceError(
+                    f"{path}: would unpack to {size:,} bytes in {len(members):,} files, "
+                    "far more than a bundle of its size holds"
+                )
+            (folder / COPIES_FOLDER).mkdir()
+            for info in members:
+                if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise CltraceError(f"{path}: {info.filename} is packed in an unknown way")
+                # zipfile stops at the declared size, so the sum above holds.
+                with bundle.open(info) as source, (folder / info.filename).open("wb") as target:
+                    shutil.copyfileobj(source, target)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise CltraceError(f"{path}: a truncated or damaged bundle ({error})") from error
+    except OSError as error:
+        raise CltraceError(f"{path}: cannot unpack it ({error.strerror or error})") from error
+
+
+def _check_manifest(path: Path, bundle: zipfile.ZipFile) -> None:
+    if _MANIFEST not in bundle.namelist():
+        raise CltraceError(f"{path}: a zip file, but not a cltrace bundle")
+    with bundle.open(_MANIFEST) as file:
+        manifest = parse_json(file.read(65536), f"{path}: its manifest")
+    version = manifest.get("version") if isinstance(manifest, dict) else None
+    if not isinstance(version, int):
+        raise CltraceError(f"{path}: its manifest names no version")
+    if version > VERSION:
+        raise CltraceError(
+            f"{path}: bundle version {version} is newer than this cltrace reads ({VERSION}); "
+            "upgrade cltrace"
+        )

@@ -1,0 +1,196 @@
+"""Opens whatever a command is given: a recording, a folder of them, a state folder or a bundle."""
+
+import os
+import pickle
+import tempfile
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from cltrace.diagnosis.diagnosis import Diagnosis
+from cltrace.diagnosis.follower import STALL_SECONDS, Follower
+from cltrace.driverlog.saved import read_log
+from cltrace.errors import CltraceError
+from cltrace.recording import layout
+from cltrace.recording.calls import Call
+from cltrace.recording.reader import Recording, RecordingError
+from cltrace.recording.snapshot import write_snapshot
+from cltrace.recording.stream import Stream
+from cltrace.store import bundle
+from cltrace.store.store import COPIES_FOLDER, FILE_NAME, Store
+
+_SQLITE_MAGIC = b"SQLi"
+
+
+class Evidence:
+    """Raises CltraceError if nothing at `path` can be read. Of several files, one that cannot
+    is passed to `complain`, once, and the rest are read."""
+
+    def __init__(
+        self,
+        path: Path,
+        complain: Callable[[str], None],
+        *,
+        kernel_log: Path | None = None,
+        watchdog_seconds: float | None = None,
+        stall_seconds: float = STALL_SECONDS,
+    ) -> None:
+        self.path = path
+        self._complain = complain
+        self._kernel_log = kernel_log
+        self._watchdog_seconds, self._stall_seconds = watchdog_seconds, stall_seconds
+        self._held = ExitStack()
+        self._store: Store | None = None
+        self._files: list[tuple[Path, str]] = []  # with the name to show for each
+        self._calls: dict[str, bytes] = {}
+        try:
+            self._open()
+        except BaseException:
+            self._held.close()
+            raise
+
+    def __enter__(self) -> "Evidence":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def _open(self) -> None:
+        path = self.path
+        try:
+            magic = b""
+            if path.is_file():
+                with path.open("rb") as file:
+                    magic = file.read(4)
+            if magic == bundle.MAGIC:
+                folder = Path(
+                    self._held.enter_context(tempfile.TemporaryDirectory(prefix="cltrace-"))
+                )
+                bundle.unpack(path, folder)
+                self._open_state(folder / FILE_NAME, str(path))
+            elif magic == _SQLITE_MAGIC:
+                self._open_state(path, str(path.parent))
+            elif path.is_dir() and (path / FILE_NAME).exists():
+                self._open_state(path / FILE_NAME, str(path))
+            elif path.is_dir():
+                self._open_folder(path, str(path))
+                if not self._files and any(path.iterdir()):
+                    raise CltraceError(f"{path}: holds no recording that can be read")
+            else:
+                Recording(path).close()
+                self._files = [(path, str(path))]
+        except OSError as error:
+            raise CltraceError(f"{error.filename or path}: {error.strerror}") from error
+
+    def _open_state(self, store: Path, shown_as: str) -> None:
+        try:
+            self._store = self._held.enter_context(Store(store))
+        except CltraceError as error:
+            raise CltraceError(str(error).replace(str(store.parent), shown_as, 1)) from error
+        if (store.parent / COPIES_FOLDER).is_dir():
+            self._open_folder(store.parent / COPIES_FOLDER, f"{shown_as}/{COPIES_FOLDER}")
+
+    def _open_folder(self, folder: Path, shown_as: str) -> None:
+        found = {}
+        for name in sorted(os.listdir(folder)):
+            if name.endswith(".part") or (folder / name).is_dir():
+                continue
+            try:
+                with Recording(folder / name, shown_as=f"{shown_as}/{name}") as recording:
+                    # The same recording under two names is one.
+                    found[recording.id] = (recording.identity.started_wall_ns, name)
+            except CltraceError as error:
+                self._complain(str(error))
+        self._files = [(folder / name, f"{shown_as}/{name}") for _, name in sorted(found.values())]
+
+    def each_recording(self, read: Callable[[Recording], None]) -> None:
+        """Oldest first, and one open at a time, since there may be thousands."""
+        for path, shown_as in list(self._files):
+            try:
+                with Recording(path, shown_as=shown_as) as recording:
+                    read(recording)
+            except RecordingError as error:  # pruned or cut short since it was first opened
+                self._files.remove((path, shown_as))
+                self._complain(str(error))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._files and self._store is None
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        diagnosis = Diagnosis(self._watchdog_seconds)
+        if self._kernel_log is not None:
+            diagnosis.events.update({event.id: event for event in read_log(self._kernel_log)})
+            diagnosis.log_given = True
+        if self._store is None:
+            self.each_recording(lambda recording: self._diagnose(recording, diagnosis))
+            return diagnosis
+        settings = self._store.progress("settings")
+        stored_limit = settings.get("watchdog_seconds")
+        if isinstance(stored_limit, int | float) and stored_limit > 0:
+            diagnosis.watchdog_seconds = self._watchdog_seconds or stored_limit
+        diagnosis.log_given |= bool(settings.get("log_given"))
+        diagnosis.facts.update({facts.id: facts for facts in self._store.facts()})
+        diagnosis.events.update({event.id: event for event in self._store.events()})
+        diagnosis.table.add(self._store.sizes())
+        return diagnosis
+
+    def _diagnose(self, recording: Recording, diagnosis: Diagnosis) -> None:
+        follower = Follower(recording, self._stall_seconds)
+        alive = recording.is_alive()
+        for batch in Stream(recording).to_the_present():
+            follower.feed(batch)
+            self._absorb(follower, diagnosis)
+        state = recording.cells[layout.STATE]
+        if alive:
+            follower.look(time.monotonic_ns())
+        gone = not alive and state not in (layout.SNAPSHOT, layout.MOVED)
+        follower.finish(gone=gone, died=gone and state != layout.EXITED)
+        self._absorb(follower, diagnosis)
+
+    def _absorb(self, follower: Follower, diagnosis: Diagnosis) -> None:
+        findings = follower.take_findings()
+        diagnosis.absorb(findings)
+        # Packed: there may be thousands of incidents, and most commands never ask for these.
+        for incident_id, calls in findings.calls.items():
+            self._calls[incident_id] = zlib.compress(pickle.dumps(calls), 1)
+
+    def calls_before(self, incident_id: str) -> list[Call]:
+        """The calls that led to an incident, as they stood when it happened."""
+        if self._store is not None:
+            return self._store.calls(incident_id)
+        calls: list[Call] = pickle.loads(zlib.decompress(self._calls[incident_id]))
+        return calls
+
+    def write_bundle(self, target: Path) -> None:
+        diagnosis = self.diagnosis
+        with tempfile.TemporaryDirectory(prefix="cltrace-") as name:
+            folder = Path(name)
+            with (
+                Store(folder / FILE_NAME, writable=True) as store,
+                store.transaction(durable=False),
+            ):
+                for incident in diagnosis.incidents():
+                    facts = diagnosis.facts[incident.id]
+                    store.put_incident(facts, incident, self.calls_before(incident.id))
+                store.put_events(diagnosis.events.values())
+                store.put_sizes(diagnosis.table.cells)
+                store.put_progress(
+                    "settings",
+                    {
+                        "watchdog_seconds": diagnosis.watchdog_seconds,
+                        "log_given": diagnosis.log_given,
+                    },
+                )
+            (folder / COPIES_FOLDER).mkdir()
+
+            def copy(recording: Recording) -> None:
+                with (folder / COPIES_FOLDER / f"{recording.id}{layout.SUFFIX}").open("wb") as file:
+                    write_snapshot(recording, file)
+
+            self.each_recording(copy)
+            bundle.pack(folder, target)

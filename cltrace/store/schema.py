@@ -1,0 +1,46 @@
+"""The store's tables. `PRAGMA user_version` is the number of migrations applied."""
+
+import sqlite3
+
+APPLICATION_ID = int.from_bytes(b"cltr", "big")
+
+# Append only: a released migration never changes.
+MIGRATIONS = (
+    """
+    CREATE TABLE incidents (
+        id TEXT PRIMARY KEY,
+        recording TEXT NOT NULL,
+        wall_ns INTEGER NOT NULL,
+        app TEXT NOT NULL,
+        device TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        facts TEXT NOT NULL,
+        verdict TEXT NOT NULL
+    );
+    CREATE INDEX incidents_by_time ON incidents (wall_ns);
+    CREATE INDEX incidents_by_recording ON incidents (recording);
+    CREATE TABLE incident_calls (
+        incident TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+        calls TEXT NOT NULL
+    );
+    CREATE TABLE driver_events (id TEXT PRIMARY KEY, wall_ns INTEGER NOT NULL, event TEXT NOT NULL);
+    CREATE INDEX driver_events_by_time ON driver_events (wall_ns);
+    CREATE TABLE sizes (key TEXT PRIMARY KEY, wall_ns INTEGER NOT NULL, cell TEXT NOT NULL);
+    CREATE INDEX sizes_by_time ON sizes (wall_ns);
+    CREATE TABLE progress (
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (kind, key)
+    ) WITHOUT ROWID;
+    """,
+)
+VERSION = len(MIGRATIONS)
+
+
+def migrate(connection: sqlite3.Connection, found: int) -> None:
+    for version, script in enumerate(MIGRATIONS[found:], found + 1):
+        connection.executescript(
+            f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID}; "
+            f"PRAGMA user_version = {version}; COMMIT;"
+        )

@@ -1,0 +1,261 @@
+"""The incident store: one SQLite file in the exporter's state folder."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.workload import Cell, Key
+from cltrace.driverlog.event import DriverEvent
+from cltrace.errors import CltraceError
+from cltrace.plain import from_json, parse_json, to_json
+from cltrace.recording.calls import Call
+from cltrace.store import schema
+
+FILE_NAME = "incidents.sqlite"
+COPIES_FOLDER = "recordings"
+_AGING = ("incidents", "driver_events", "sizes")
+_LARGEST_INTEGER = 2**63 - 1
+
+
+class StoreError(CltraceError):
+    pass
+
+
+@dataclass(frozen=True)
+class Selection:
+    app: str | None = None
+    cause: str | None = None
+    device: str | None = None
+    since_ns: int = 0
+    until_ns: int = _LARGEST_INTEGER
+    limit: int = 200
+
+
+class Store:
+    def __init__(self, path: Path, *, writable: bool = False) -> None:
+        self.path = path
+        with self._errors():
+            self._db = self._connect(writable)
+            try:
+                self._prepare(writable)
+            except BaseException:
+                self._db.close()
+                raise
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StoreError(f"{self.path}: {error}") from error
+
+    def _connect(self, writable: bool) -> sqlite3.Connection:
+        uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}"
+        if not writable and not os.access(self.path, os.R_OK):
+            cause = "Permission denied" if self.path.exists() else "No such file or directory"
+            raise StoreError(f"{self.path}: {cause}")
+        # With no exporter on it, the file is whole: reading it then needs, and leaves, no other.
+        if not writable and not Path(f"{self.path}-wal").exists():
+            uri += "&immutable=1"
+        return sqlite3.connect(
+            uri, uri=True, isolation_level=None, timeout=2, check_same_thread=False
+        )
+
+    def _prepare(self, writable: bool) -> None:
+        found, owner, tables = (
+            self._db.execute(query).fetchone()[0]
+            for query in (
+                "PRAGMA user_version",
+                "PRAGMA application_id",
+                "SELECT count(*) FROM sqlite_master",
+            )
+        )
+        if tables and owner != schema.APPLICATION_ID:
+            raise StoreError(f"{self.path}: not a cltrace store")
+        if found > schema.VERSION:
+            raise StoreError(
+                f"{self.path}: store version {found} is newer than this cltrace reads "
+                f"({schema.VERSION}); upgrade cltrace"
+            )
+        if writable:
+            self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA journal_size_limit = 8388608")
+            self._db.execute("PRAGMA foreign_keys = ON")
+        elif found < schema.VERSION:  # a reader migrates a private copy
+            copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+            self._db.backup(copy)
+            self._db.close()
+            self._db = copy
+        schema.migrate(self._db, found)
+
+    @contextmanager
+    def transaction(self, *, durable: bool) -> Iterator[None]:
+        """A `durable` one survives a power cut; any survives a crash of the process."""
+        with self._errors():
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._db.execute("COMMIT")
+            finally:
+                if self._db.in_transaction:
+                    self._db.execute("ROLLBACK")
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        with self._errors():
+            return iter(self._db.execute(query, values).fetchall())
+
+    def put_incident(self, facts: Facts, verdict: Incident, calls: list[Call] | None) -> None:
+        self._db.execute(
+            "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+            "wall_ns = excluded.wall_ns, cause = excluded.cause, facts = excluded.facts, "
+            "verdict = excluded.verdict",
+            (
+                *(facts.id, facts.recording, _clamped(facts.wall_ns), verdict.app),
+                *(verdict.device, verdict.cause, to_json(facts), to_json(verdict)),
+            ),
+        )
+        if calls is not None:
+            self._db.execute(
+                "REPLACE INTO incident_calls VALUES (?, ?)", (facts.id, to_json(calls))
+            )
+
+    def put_events(self, events: Iterable[DriverEvent]) -> None:
+        self._db.executemany(
+            "REPLACE INTO driver_events VALUES (?, ?, ?)",
+            [(e.id, _clamped(e.wall_ns or time.time_ns()), to_json(e)) for e in events],
+        )
+
+    def put_sizes(self, cells: Mapping[Key, Cell]) -> None:
+        now = time.time_ns()
+        self._db.executemany(
+            "REPLACE INTO sizes VALUES (?, ?, ?)",
+            [(json.dumps(key), now, json.dumps(vars(cell))) for key, cell in cells.items()],
+        )
+
+    def put_progress(self, kind: str, values: Mapping[str, object]) -> None:
+        """The exporter's own bookkeeping, kept with the incidents so that the two always agree.
+        A value of None removes its key."""
+        self._db.executemany(
+            # An unchanged value writes nothing, so an idle exporter leaves the disk alone.
+            "INSERT INTO progress VALUES (?, ?, ?) ON CONFLICT (kind, key) "
+            "DO UPDATE SET value = excluded.value WHERE value != excluded.value",
+            [(kind, key, json.dumps(value)) for key, value in values.items() if value is not None],
+        )
+        self._db.executemany(
+            "DELETE FROM progress WHERE kind = ? AND key = ?",
+            [(kind, key) for key, value in values.items() if value is None],
+        )
+
+    def progress(self, kind: str) -> dict[str, Any]:
+        rows = self._rows("SELECT key, value FROM progress WHERE kind = ?", kind)
+        return {key: parse_json(value, f"{self.path}: its progress") for key, value in rows}
+
+    def facts(self, *, newest: int = -1, recording: str | None = None) -> list[Facts]:
+        """Oldest first."""
+        where, values = ("WHERE recording = ?", [recording]) if recording else ("", [])
+        query = f"SELECT facts FROM incidents {where} ORDER BY wall_ns DESC LIMIT ?"
+        what = f"{self.path}: an incident"
+        return [from_json(text, Facts, what) for (text,) in self._rows(query, *values, newest)][
+            ::-1
+        ]
+
+    def incident(self, incident_id: str) -> tuple[Facts, Incident] | None:
+        what = f"{self.path}: an incident"
+        for facts, verdict in self._rows(
+            "SELECT facts, verdict FROM incidents WHERE id = ?", incident_id
+        ):
+            return from_json(facts, Facts, what), from_json(verdict, Incident, what)
+        return None
+
+    def verdicts(self, selection: Selection) -> list[Incident]:
+        """As last judged by the exporter; newest first."""
+        rows = self._rows(
+            "SELECT verdict FROM incidents WHERE app = coalesce(?, app) "
+            "AND cause = coalesce(?, cause) AND device = coalesce(?, device) "
+            "AND wall_ns BETWEEN ? AND ? ORDER BY wall_ns DESC LIMIT ?",
+            *(selection.app, selection.cause, selection.device),
+            *(_clamped(selection.since_ns), _clamped(selection.until_ns), selection.limit),
+        )
+        return [from_json(text, Incident, f"{self.path}: an incident") for (text,) in rows]
+
+    def calls(self, incident_id: str) -> list[Call]:
+        for (text,) in self._rows(
+            "SELECT calls FROM incident_calls WHERE incident = ?", incident_id
+        ):
+            return from_json(text, list[Call], f"{self.path}: an incident's calls")
+        return []
+
+    def events(self, *, newest: int = -1) -> list[DriverEvent]:
+        """Oldest first."""
+        rows = self._rows("SELECT event FROM driver_events ORDER BY wall_ns DESC LIMIT ?", newest)
+        return [from_json(text, DriverEvent, f"{self.path}: a driver event") for (text,) in rows][
+            ::-1
+        ]
+
+    def sizes(self) -> list[tuple[Key, Cell]]:
+        what = f"{self.path}: a size count"
+        return [
+            (
+                Key(*from_json(key, tuple[str, str, bool, str, str, int], what)),
+                from_json(cell, Cell, what),
+            )
+            for key, cell in self._rows("SELECT key, cell FROM sizes")
+        ]
+
+    def size_bytes(self) -> int:
+        pages, free, page_size = (
+            next(self._rows(f"PRAGMA {name}"))[0]
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * page_size)
+
+    def prune(self, older_than_ns: int, max_bytes: int) -> set[str]:
+        """Returns the ids of the incidents removed. Over the size cap, invalid calls go first."""
+        has_old = any(
+            next(
+                self._rows(f"SELECT 1 FROM {table} WHERE wall_ns < ? LIMIT 1", older_than_ns), None
+            )
+            for table in _AGING
+        )
+        if not has_old and self.size_bytes() <= max_bytes:
+            return set()
+        before = {key for (key,) in self._rows("SELECT id FROM incidents")}
+        with self.transaction(durable=False):
+            for table in _AGING:
+                self._db.execute(f"DELETE FROM {table} WHERE wall_ns < ?", (older_than_ns,))
+            for table, order in (
+                ("incidents", "cause != 'invalid_call', wall_ns"),
+                ("driver_events", "wall_ns"),
+            ) * 64:
+                if self.size_bytes() <= max_bytes:
+                    break
+                self._db.execute(
+                    f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} ORDER BY {order} "
+                    f"LIMIT (SELECT (count(*) + 8) / 10 FROM {table}))"
+                )
+        with self._errors():
+            self._db.executescript("PRAGMA incremental_vacuum")
+        return before - {key for (key,) in self._rows("SELECT id FROM incidents")}
+
+
+def _clamped(wall_ns: int) -> int:
+    return min(max(wall_ns, 0), _LARGEST_INTEGER)
