@@ -1,0 +1,200 @@
+"""The `cltrace-exporter` command."""
+
+import logging
+import os
+import resource
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import structlog
+
+from cltrace._version import __version__
+from cltrace.commands.inputs import POSITIVE
+from cltrace.errors import CltraceError
+from cltrace.recording.folder import default_folder
+from cltrace.text import printable
+from cltrace_exporter.daemon import Daemon
+from cltrace_exporter.notify import Notifier
+from cltrace_exporter.settings import Settings
+from cltrace_exporter.web.routes import Routes, is_loopback
+from cltrace_exporter.web.server import Server
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+DEFAULT_ADDRESS = "127.0.0.1:10473"
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+def _default_state_folder() -> Path:
+    if os.access("/var/lib/cltrace", os.W_OK):
+        return Path("/var/lib/cltrace")
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "cltrace"
+
+
+def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and int(port) <= 65535 and ":" in text):
+        raise click.BadParameter(f"{text!r} is not HOST:PORT, such as {DEFAULT_ADDRESS}")
+    return host.strip("[]") or "0.0.0.0", int(port)
+
+
+def _option(flag: str, *names: str, help: str, **settings: Any) -> Callable[[F], F]:
+    """Every flag has an environment variable: --state-dir has CLTRACE_STATE_DIR."""
+    variable = "CLTRACE_" + flag.partition("/")[0][2:].upper().replace("-", "_")
+    shown = settings.get("default") is not None
+    return click.option(
+        flag, *names, envvar=variable, show_envvar=True, show_default=shown, help=help, **settings
+    )
+
+
+def _set_up_logs(level: str) -> None:
+    on_terminal = sys.stderr.isatty()
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            *(() if on_terminal else (structlog.processors.format_exc_info,)),
+            structlog.dev.ConsoleRenderer() if on_terminal else structlog.processors.JSONRenderer(),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, level.upper())),
+        logger_factory=lambda *_: _Stderr(sys.stderr),
+    )
+
+
+class _Stderr(structlog.PrintLogger):
+    """A log on a full disk, or a closed pipe, is no reason to stop."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = exception = critical = msg
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="cltrace-exporter")
+@_option(
+    "--dir",
+    "folder",
+    type=_PATH,
+    help="The recordings. Default: /run/cltrace if writable, else /tmp/cltrace-UID.",
+)
+@_option(
+    "--state-dir",
+    "state_folder",
+    type=_PATH,
+    help="The store. Default: /var/lib/cltrace if writable, else ~/.local/state/cltrace.",
+)
+@_option(
+    "--listen",
+    default=DEFAULT_ADDRESS,
+    metavar="HOST:PORT",
+    callback=_address,
+    help="Where to serve.",
+)
+@_option(
+    "--kernel-log", type=_PATH, help="Follow this file or FIFO instead of /dev/kmsg or the journal."
+)
+@_option(
+    "--nvml/--no-nvml",
+    default=Settings.nvml,
+    help="Listen to NVML where there is an NVIDIA driver.",
+)
+@_option(
+    "--stall-seconds",
+    type=POSITIVE,
+    default=Settings.stall_seconds,
+    help="Work without progress for this long is a stall.",
+)
+@_option(
+    "--watchdog-seconds",
+    type=POSITIVE,
+    help="The driver's limit on a kernel's run time. Default: learned.",
+)
+@_option(
+    "--keep-days",
+    type=POSITIVE,
+    default=Settings.keep_days,
+    help="How long finished recordings stay.",
+)
+@_option(
+    "--keep-mb", type=POSITIVE, default=Settings.keep_mb, help="How much room recordings may take."
+)
+@_option(
+    "--state-days", type=POSITIVE, default=Settings.state_days, help="How long incidents stay."
+)
+@_option(
+    "--state-mb",
+    type=POSITIVE,
+    default=Settings.state_mb,
+    help="Room for the store and its copies of recordings.",
+)
+@_option(
+    "--serve-incidents/--no-serve-incidents",
+    default=None,
+    help="Serve /incidents, with its paths and stacks. Default: only on loopback.",
+)
+@_option(
+    "--trace-share",
+    type=click.FloatRange(0, 1),
+    default=Settings.trace_share,
+    help="The share of healthy jobs sent as spans.",
+)
+@_option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default="info",
+    help="The least that is logged.",
+)
+def main(
+    folder: Path | None,
+    state_folder: Path | None,
+    listen: tuple[str, int],
+    serve_incidents: bool | None,
+    log_level: str,
+    **others: Any,
+) -> None:
+    """Turn cltrace's recordings and the driver's events into metrics and incidents."""
+    _set_up_logs(log_level)
+    settings = Settings(
+        (folder or Path(default_folder())).absolute(),
+        (state_folder or _default_state_folder()).absolute(),
+        **others,
+    )
+    try:
+        _serve(settings, *listen, serve_incidents)
+    except CltraceError as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+def _serve(settings: Settings, host: str, port: int, serve_incidents: bool | None) -> None:
+    if settings.folder == settings.state_folder:
+        raise CltraceError("--dir and --state-dir must be different folders")
+    os.umask(0o027)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))
+    notifier, daemon = Notifier(), Daemon(settings)
+    with closing(daemon):
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: daemon.stop())
+        try:
+            server = Server(host, port, Routes(daemon, is_loopback(host), serve_incidents))
+        except OSError as error:
+            raise CltraceError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+        daemon.round()
+        server.start()
+        structlog.get_logger().info(
+            "serving",
+            address=f"{host}:{server.server_address[1]}",
+            recordings=str(settings.folder),
+            state=str(settings.state_folder),
+        )
+        notifier.send("READY=1")
+        daemon.run(after_round=notifier.ping)
+        notifier.send("STOPPING=1")
+    structlog.get_logger().info("stopped")

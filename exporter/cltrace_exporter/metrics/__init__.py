@@ -1,0 +1,1 @@
+"""What /metrics serves: the catalogue, the series behind it, and how records count."""

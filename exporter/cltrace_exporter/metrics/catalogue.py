@@ -1,0 +1,169 @@
+"""Every metric, once. Names and labels are public: add to them, never change them."""
+
+from dataclasses import dataclass
+
+COUNTER, GAUGE, HISTOGRAM = "counter", "gauge", "histogram"
+BUCKETS = (1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 60.0)
+
+# How many values a free-form label may have; the rest count under `other`.
+LABEL_CAPS = {"app": 200, "device": 64, "kernel": 200, "api": 200, "code": 128}
+MAX_LABEL_LENGTH = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    kind: str
+    labels: tuple[str, ...]
+    help: str
+    max_series: int = 2000
+    # Rare events also get a `_created` series: `increase()` misses one that is born at 1.
+    with_created: bool = False
+
+
+ALL: dict[str, Metric] = {}
+
+
+def _add(name: str, kind: str, labels: str, text: str, rare: bool = False) -> Metric:
+    name = f"cltrace_{name}"
+    ALL[name] = Metric(
+        name, kind, tuple(labels.split()), text, 200 if kind == HISTOGRAM else 2000, rare
+    )
+    return ALL[name]
+
+
+_SIZED = "app device kernel dimension size_class"
+
+CALLS = _add("calls_total", COUNTER, "app device api", "OpenCL calls begun.")
+ERRORS = _add(
+    "errors_total", COUNTER, "app device api code",
+    "Errors that the application got, outside expected_errors(). Exact even if records are lost.",
+    rare=True,
+)  # fmt: skip
+EXPECTED_ERRORS = _add(
+    "expected_errors_total", COUNTER, "app device api code", "Errors within expected_errors()."
+)
+COMMANDS = _add(
+    "commands_total", COUNTER, "app device status",
+    "Commands by their event's final status: complete, failed or unknown.",
+)  # fmt: skip
+CALL_SECONDS = _add(
+    "call_duration_seconds", HISTOGRAM, "app device kind",
+    "Time inside a call, by kind: launch, transfer, command, wait, allocate or other.",
+)  # fmt: skip
+COMMAND_SECONDS = _add(
+    "command_duration_seconds", HISTOGRAM, "app device kernel clock",
+    "Run time of completed commands, by the device's clock or as polled. Commands other than "
+    "launches have the kernel (transfer) or (command).",
+)  # fmt: skip
+BUILD_SECONDS = _add(
+    "build_duration_seconds", HISTOGRAM, "app device", "Time to build, compile or link a program."
+)
+TRANSFER_BYTES = _add(
+    "transfer_bytes_total", COUNTER, "app device api", "Bytes of the transfers that were enqueued."
+)
+LAUNCHES = _add(
+    "launches_total", COUNTER, _SIZED,
+    "Launches by size: once in each dimension (bytes, work_items, job_size), in the class of the "
+    "next power of two.",
+)  # fmt: skip
+LAUNCH_FAILURES = _add(
+    "launch_failures_total", COUNTER, _SIZED,
+    "Failures by the size of the refused or suspect launch. Echoes do not count.",
+    rare=True,
+)  # fmt: skip
+
+MEMORY_LIVE = _add(
+    "memory_live_bytes", GAUGE, "app device", "Device memory that running processes have allocated."
+)
+MEMORY_PEAK = _add(
+    "memory_peak_bytes", GAUGE, "app device",
+    "The highest peak among running processes; with none running, that of the last one.",
+)  # fmt: skip
+MEMORY_POOL_HELD = _add(
+    "memory_pool_held_bytes", GAUGE, "app device", "The part of live memory that pools hold unused."
+)
+DEVICE_MEMORY = _add("device_memory_bytes", GAUGE, "device", "The device's global memory.")
+DEVICE_MEMORY_USED = _add(
+    "device_memory_used_bytes", GAUGE, "device", "Memory in use by all processes, from NVML."
+)
+DRIVER_MEMORY = _add(
+    "driver_memory_bytes", GAUGE, "app device",
+    "Memory by process as NVML counts it, summed by app. Other processes are (untraced).",
+)  # fmt: skip
+IN_FLIGHT = _add(
+    "commands_in_flight", GAUGE, "app device", "Commands enqueued and not yet seen to end."
+)
+OLDEST_IN_FLIGHT = _add(
+    "oldest_command_age_seconds", GAUGE, "app device", "Time since the oldest of them was enqueued."
+)
+DEVICE_INFO = _add(
+    "device_info", GAUGE, "device name vendor platform driver_version opencl_version",
+    "Always 1: what each device and its driver are.",
+)  # fmt: skip
+
+INCIDENTS = _add(
+    "incidents_total", COUNTER, "app device cause",
+    "Incidents. One that a driver's line could still explain is counted 3 s late; a stall that "
+    "ends in an error is counted again, under that error's cause.",
+    rare=True,
+)  # fmt: skip
+LAST_INCIDENT = _add(
+    "last_incident_timestamp_seconds", GAUGE, "app device cause",
+    "When an incident with this cause last happened or repeated. Follows revised causes.",
+)  # fmt: skip
+INCIDENTS_WITH_RESET = _add(
+    "incidents_with_reset_total", COUNTER, "app device",
+    "Incidents that coincide with a driver's hang, reset or loss of the device.",
+    rare=True,
+)  # fmt: skip
+DRIVER_EVENTS = _add(
+    "driver_events_total", COUNTER, "device driver kind",
+    "Driver events, once under each of their kinds: fault, hang, reset, lost, hardware, unknown.",
+    rare=True,
+)  # fmt: skip
+LAST_DRIVER_EVENT = _add(
+    "last_driver_event_timestamp_seconds", GAUGE, "device driver kind",
+    "When a driver event of this kind last began.",
+)  # fmt: skip
+STALLS = _add("stalls_in_progress", GAUGE, "app device", "Stalls that have not ended.")
+LONGEST_RUN = _add(
+    "kernel_longest_run_seconds", GAUGE, "app device kernel",
+    "The kernel's longest run in the last 5 to 10 minutes.",
+)  # fmt: skip
+WATCHDOG = _add(
+    "watchdog_seconds", GAUGE, "device", "The watchdog's limit, where configured or learned."
+)
+WATCHDOG_RATIO = _add(
+    "kernel_watchdog_ratio", GAUGE, "app device kernel",
+    "That longest run as a share of the watchdog's limit.",
+)  # fmt: skip
+
+PROCESSES = _add("processes", GAUGE, "app", "Traced processes that are running.")
+RECORDS = _add("records_total", COUNTER, "app", "Records read.")
+RECORDS_LOST = _add(
+    "records_lost_total", COUNTER, "app", "Records overwritten or damaged before they were read.",
+    rare=True,
+)  # fmt: skip
+UNRECORDED_CALLS = _add(
+    "unrecorded_calls_total", COUNTER, "app", "Calls that the shim let through without a record."
+)
+UNREADABLE_FILES = _add(
+    "unreadable_files", GAUGE, "", "Files in the recordings folder that cannot be read."
+)
+SOURCE_UP = _add(
+    "source_up", GAUGE, "source",
+    "1 if it works: recordings, store, kernel_log, and nvml where there is an NVIDIA driver.",
+)  # fmt: skip
+LOG_LINES_LOST = _add(
+    "kernel_log_lines_lost_total", COUNTER, "", "Kernel log records overwritten before being read."
+)
+SPANS_SENT = _add("spans_sent_total", COUNTER, "", "Spans that the OTLP backend accepted.")
+SPANS_DROPPED = _add(
+    "spans_dropped_total", COUNTER, "", "Spans dropped: the queue was full or the backend failed."
+)
+CLOCK_STEPS = _add("clock_steps_total", COUNTER, "", "Steps of the wall clock by over 5 s.")
+LAST_ROUND = _add(
+    "exporter_last_round_timestamp_seconds", GAUGE, "", "When the exporter last read its sources."
+)
+EXPORTER_INFO = _add("exporter_info", GAUGE, "version", "Always 1: the exporter's version.")

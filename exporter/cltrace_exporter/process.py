@@ -1,0 +1,129 @@
+"""One recording that the exporter follows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.diagnosis.follower import Follower
+from cltrace.recording import layout
+from cltrace.recording.assembler import Batch
+from cltrace.recording.codes import code_name
+from cltrace.recording.model import UNNAMED
+from cltrace.recording.reader import Recording
+from cltrace.recording.stream import Stream
+from cltrace_exporter.metrics import catalogue as metric
+from cltrace_exporter.metrics.series import SeriesSet
+
+_BATCHES_PER_ROUND = 4
+_IDLE_LOOK_NS = 1_000_000_000
+
+
+@dataclass
+class Progress:
+    """How far a recording has been counted. Stored together with the counts."""
+
+    name: str
+    next_seq: int = 1
+    errors: dict[str, int] = field(default_factory=dict)
+    unrecorded: int = 0
+    host_pid: int | None = None
+    done: bool = False
+
+
+class FollowedProcess:
+    def __init__(
+        self,
+        recording: Recording,
+        progress: Progress,
+        stall_seconds: float,
+        stored: Iterable[Facts],
+    ) -> None:
+        self.recording, self.progress = recording, progress
+        self.follower = Follower(recording, stall_seconds)
+        self.alive = recording.is_alive()
+        self.has_more = True  # records may be waiting
+        self._stream = Stream(recording)
+        self._next_look = 0
+        self._devices_known = 0
+        progress.host_pid = self.host_pid = recording.host_pid(progress.host_pid)
+        self.follower.resume(stored)
+        # What an earlier run had counted is read again only to learn what is unfinished.
+        while (batch := self._stream.read(until=progress.next_seq)) is not None:
+            self.follower.replay(batch)
+        self._stream.cursor.next_seq = progress.next_seq
+
+    def is_due(self, now_ns: int) -> bool:
+        """Cheap, for the many processes that are idle."""
+        return self.has_more or now_ns >= self._next_look or self._stream.cursor.has_news()
+
+    def read(self, now_ns: int) -> Iterator[Batch]:
+        """A bounded share of what is new, so that one busy process cannot starve the rest."""
+        # Asked first: once the writer is gone, the end of the ring is the end.
+        self.alive = self.alive and self.recording.is_alive()
+        self.has_more = True
+        for _ in range(_BATCHES_PER_ROUND):
+            self.recording.refresh()
+            batch = self._stream.read() if self._stream.cursor.has_news() else None
+            if batch is None:
+                self.has_more = False
+                break
+            self.progress.next_seq = self._stream.cursor.next_seq
+            self.follower.feed(batch)
+            yield batch
+        busy = len(self.follower.unsettled)
+        self._next_look = now_ns if busy else now_ns + _IDLE_LOOK_NS
+        if self.alive and not self.has_more:
+            self.follower.look(now_ns)
+
+    @property
+    def has_ended(self) -> bool:
+        return not self.alive and not self.has_more
+
+    def finish(self) -> None:
+        state = self.recording.cells[layout.STATE]
+        if state != layout.MOVED:  # else it goes on in a new file of the same name
+            gone = state != layout.SNAPSHOT
+            self.follower.finish(gone=gone, died=gone and state != layout.EXITED)
+            self.progress.done, self.progress.errors = True, {}
+
+    def count_header(self, series: SeriesSet) -> bool:
+        """Count what the header holds exactly. Returns whether there were new errors."""
+        recording, progress = self.recording, self.progress
+        app, names = recording.identity.app, recording.names
+        has_new_errors = False
+        for key, count in recording.error_counts().items():
+            stored_as = ",".join(str(int(part)) for part in key)
+            if (added := count - progress.errors.get(stored_as, 0)) > 0:
+                progress.errors[stored_as] = count
+                if key.api not in names.routines:
+                    recording.refresh()
+                code = code_name(key.code) if key.code else UNNAMED
+                labels = (app, names.device(key.device).label, names.api(key.api), code)
+                series.add(metric.EXPECTED_ERRORS if key.expected else metric.ERRORS, labels, added)
+                has_new_errors = True
+        if (added := recording.cells[layout.UNRECORDED_CALLS] - progress.unrecorded) > 0:
+            progress.unrecorded += added
+            series.add(metric.UNRECORDED_CALLS, (app,), added)
+        if len(names.devices) != self._devices_known or self.has_ended:
+            self.count_devices(series)
+        return has_new_errors
+
+    def count_devices(self, series: SeriesSet) -> None:
+        recording, app = self.recording, self.recording.identity.app
+        self._devices_known = len(recording.names.devices)
+        series.add(metric.RECORDS_LOST, (app,), 0)
+        for number, device in recording.names.devices.items():
+            info = series.labels(
+                metric.DEVICE_INFO,
+                (
+                    *(device.label, device.name, device.vendor),
+                    *(device.platform, device.driver_version, device.opencl_version),
+                ),
+            )
+            # After a driver's upgrade, the device has one description, not two.
+            for known in list(series.values[metric.DEVICE_INFO]):
+                if known != info and (known[0], known[3]) == (info[0], info[3]):
+                    series.remove(metric.DEVICE_INFO, known)
+            series.set(metric.DEVICE_INFO, info, 1)
+            series.set(metric.DEVICE_MEMORY, (device.label,), device.global_mem_bytes or 0)
+            series.set(metric.MEMORY_PEAK, (app, device.label), recording.cells.memory(number).peak)

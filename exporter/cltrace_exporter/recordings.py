@@ -1,0 +1,188 @@
+"""The recordings folder: finds new files, remembers how far each was read, and prunes."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import structlog
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.errors import CltraceError
+from cltrace.plain import from_plain, to_plain
+from cltrace.recording import folder, layout
+from cltrace.recording.reader import Recording
+from cltrace.text import printable
+from cltrace_exporter.process import FollowedProcess, Progress
+from cltrace_exporter.settings import Settings
+from cltrace_exporter.trouble import Trouble
+
+MAX_FOLLOWED = 2000
+_OPENED_PER_ROUND = 50
+_RESCAN_NS = 5_000_000_000
+# File times tick coarsely: a folder that changed this lately may change again, unseen.
+_SETTLE_NS = 100_000_000
+_MAX_COMPLAINTS = 100
+_FORGET_AFTER_NS = 600_000_000_000
+
+Fingerprint = tuple[int, int, int, int]
+
+
+class Recordings:
+    def __init__(
+        self,
+        settings: Settings,
+        stored: dict[str, object],
+        incidents_of: Callable[[str], Iterable[Facts]],
+    ) -> None:
+        self._settings, self._incidents_of = settings, incidents_of
+        self.followed: dict[str, FollowedProcess] = {}  # by file name
+        self.unreadable: dict[str, Fingerprint | None] = {}
+        self.trouble = Trouble("the recordings folder")
+        self._progress = {key: from_plain(p, Progress, "a position") for key, p in stored.items()}
+        self._done = {progress.name for progress in self._progress.values() if progress.done}
+        self._changed: set[str] = set()
+        self._missing_since: dict[str, int] = {}
+        self._waiting: deque[str] = deque()
+        self._present: set[str] = set()
+        self._stamp: tuple[int, int] | None = None
+        self._stamped_at = self._scanned_at = 0
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._waiting) and len(self.followed) < MAX_FOLLOWED
+
+    def discover(self, now_ns: int) -> None:
+        if not self.has_backlog:
+            self._scan(now_ns)
+        for _ in range(_OPENED_PER_ROUND):
+            if self.has_backlog:
+                self._open(self._waiting.popleft())
+
+    def _scan(self, now_ns: int) -> None:
+        place = self._settings.folder
+        try:
+            if not place.is_dir():
+                self.trouble.report(f"{place} is missing", "it is made again if that is allowed")
+                folder.make_folder(str(place))
+            found = place.stat()
+            if (stamp := (found.st_ino, found.st_mtime_ns)) != self._stamp:
+                self._stamp, self._stamped_at = stamp, now_ns
+            elif self._stamped_at + _SETTLE_NS < self._scanned_at > now_ns - _RESCAN_NS:
+                return
+            self._scanned_at = now_ns
+            self._present = set(os.listdir(place))
+            self._check_room(place)
+        except OSError as error:
+            self.trouble.report(
+                f"{place}: {error.strerror}", "check that it exists and is readable"
+            )
+            return
+        self.unreadable = {
+            name: seen for name, seen in self.unreadable.items() if name in self._present
+        }
+        self._waiting = deque(
+            name
+            for name in sorted(self._present - self._done - self.followed.keys())
+            if not name.endswith(folder.UNFINISHED_SUFFIX)
+            and (name not in self.unreadable or self.unreadable[name] != self._fingerprint(name))
+        )
+        self._forget_missing(now_ns)
+
+    def _check_room(self, place: Path) -> None:
+        disk = os.statvfs(place)
+        if disk.f_flag & os.ST_RDONLY:
+            self.trouble.report(f"{place} is read-only", "new processes run untraced; remount it")
+        elif disk.f_blocks and disk.f_bavail * disk.f_frsize < folder.ROOM_FOR_ONE:
+            self.trouble.report(f"{place} is full", "new processes run untraced; lower --keep-mb")
+        else:
+            self.trouble.clear()
+
+    def _fingerprint(self, name: str) -> Fingerprint | None:
+        try:
+            found = os.lstat(self._settings.folder / name)
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_mode
+
+    def _open(self, name: str) -> None:
+        path = self._settings.folder / name
+        if not name.endswith(layout.SUFFIX) and os.path.isdir(path):
+            return
+        recording = None
+        try:
+            recording = Recording(path, follow_links=False)
+            progress = self._progress.setdefault(recording.id, Progress(name))
+            if progress.name != name and progress.name in self._present:
+                raise CltraceError(f"{path}: a copy of {progress.name}, so not counted again")
+            progress.name = name
+            self._changed.add(recording.id)
+            self.unreadable.pop(name, None)
+            if progress.done:
+                self._done.add(name)
+                recording.close()
+                return
+            stored = self._incidents_of(recording.id) if progress.next_seq > 1 else ()
+            process = FollowedProcess(recording, progress, self._settings.stall_seconds, stored)
+            self.followed[name] = process
+        except Exception as error:
+            if recording is not None:
+                recording.close()
+            self.refuse(name, error)
+
+    def refuse(self, name: str, error: Exception) -> None:
+        """One file's damage, or a bug that it brings out, must not stop the others."""
+        if (process := self.followed.pop(name, None)) is not None:
+            process.recording.close()
+        fingerprint = self._fingerprint(name)
+        if fingerprint is None:  # pruned in the meantime
+            return
+        if name not in self.unreadable and len(self.unreadable) < _MAX_COMPLAINTS:
+            cause = str(error)
+            if not isinstance(error, CltraceError):
+                cause = f"{self._settings.folder / name}: damaged ({error!r})"
+            structlog.get_logger().warning("skipping a file", cause=printable(cause))
+        self.unreadable[name] = fingerprint
+
+    def note_progress(self, process: FollowedProcess) -> None:
+        self._changed.add(process.recording.id)
+
+    def close(self, name: str) -> None:
+        process = self.followed.pop(name)
+        process.recording.close()
+        self._changed.add(process.recording.id)
+        if process.progress.done:
+            self._done.add(name)
+        self._stamp = None
+
+    def _forget_missing(self, now_ns: int) -> None:
+        """An unfinished one is kept a while: its writer puts a deleted file back."""
+        for key, progress in list(self._progress.items()):
+            if progress.name in self._present or progress.name in self.followed:
+                self._missing_since.pop(key, None)
+            elif (
+                progress.done
+                or self._missing_since.setdefault(key, now_ns) < now_ns - _FORGET_AFTER_NS
+            ):
+                del self._progress[key]
+                self._missing_since.pop(key, None)
+                self._done.discard(progress.name)
+                self._changed.add(key)
+
+    def prune(self, now: Callable[[], float]) -> None:
+        """Only what has been read to its end goes."""
+        settings = self._settings
+        try:
+            unread = set(os.listdir(settings.folder)) - self._done - self.unreadable.keys()
+            folder.prune(
+                str(settings.folder), settings.keep_days, settings.keep_mb, spare=unread, now=now
+            )
+        except OSError as error:
+            self.trouble.report(f"{settings.folder}: {error.strerror}", "it cannot be pruned")
+
+    def changes(self, everything: bool = False) -> dict[str, object]:
+        keys = self._progress.keys() if everything else self._changed
+        return {key: to_plain(self._progress.get(key)) for key in keys}
+
+    def mark_saved(self) -> None:
+        self._changed.clear()

@@ -1,0 +1,22 @@
+"""What the exporter was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cltrace.diagnosis.follower import STALL_SECONDS
+from cltrace.recording.folder import KEEP_DAYS, KEEP_MB
+
+
+@dataclass(frozen=True)
+class Settings:
+    folder: Path
+    state_folder: Path
+    kernel_log: Path | None = None
+    nvml: bool = True
+    stall_seconds: float = STALL_SECONDS
+    watchdog_seconds: float | None = None
+    keep_days: float = KEEP_DAYS
+    keep_mb: float = KEEP_MB
+    state_days: float = 90.0
+    state_mb: float = 1024.0
+    trace_share: float = 0.01
