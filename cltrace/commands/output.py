@@ -1,0 +1,54 @@
+"""Output files that appear whole or not at all."""
+
+import errno
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cltrace.errors import CltraceError
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Gives the path to write to. It takes the place of `target` once the block has ended well.
+
+    A pipe or a device (`/dev/stdout`) must not be replaced, so it is given as it is.
+    """
+    try:
+        mode = _mode(target)
+        if mode is not None and not stat.S_ISREG(mode):
+            yield target
+            return
+        final = Path(os.path.realpath(target))
+        partial = final.with_name(f".cltrace-{secrets.token_hex(6)}.part")
+        try:
+            partial.touch(0o666 if mode is None else 0o600, exist_ok=False)
+            yield partial
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
+            if mode is not None:
+                partial.chmod(stat.S_IMODE(mode))
+            partial.replace(final)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CltraceError(f"{target}: cannot write it ({error.strerror or error})") from error
+
+
+def _mode(target: Path) -> int | None:
+    """None if there is no such file yet."""
+    try:
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if stat.S_ISDIR(mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    return mode
