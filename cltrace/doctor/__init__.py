@@ -1,0 +1,1 @@
+"""The checks of `cltrace doctor`, a module for each subject."""

@@ -1,0 +1,94 @@
+"""The exporter's health, and the sources of driver events: by its word, or else as this user."""
+
+import http.client
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, Finding
+from cltrace.text import plural
+from cltrace_exporter.sources import probe
+from cltrace_exporter.sources.system_log import ACCESS_REMEDY
+
+Probes = Mapping[str, Callable[[], probe.Finding]]
+
+PROBES: Probes = {"kernel_log": probe.probe_kernel_log, "nvml": probe.probe_nvml}
+_PATIENCE_SECONDS = 10
+_MAX_PAGE_BYTES = 64 * 2**20
+_SEE_LOG = "its log has the cause (journalctl -u cltrace-exporter)"
+_WANTED = ("cltrace_source_up", "cltrace_exporter_info", "cltrace_unreadable_files")
+# By source: the check, what the exporter does with it, and the remedy.
+_SOURCES = {
+    "recordings": ("exporter", "use its recordings folder", "check that folder's mode and space"),
+    "store": ("exporter", "write to its store", "check the state folder and its space"),
+    "kernel_log": ("kernel_log", "read the kernel log", ACCESS_REMEDY),
+    "nvml": ("nvml", "get events from NVML", "check that nvidia-smi works for its user"),
+}
+
+
+def fetch(host: str, port: int, path: str) -> tuple[int, str]:
+    """Directly: no proxy, and no redirect is followed."""
+    with closing(http.client.HTTPConnection(host, port, timeout=_PATIENCE_SECONDS)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read(_MAX_PAGE_BYTES).decode(errors="replace")
+
+
+def check_exporter(host: str, port: int, probes: Probes = PROBES) -> Iterator[Finding]:
+    findings, sources = _ask(host, port)
+    yield from findings
+    for source, (check, work, remedy) in _SOURCES.items():
+        if source not in sources:
+            if source == "nvml" and sources:
+                why = "its host has no NVIDIA driver, or it runs with --no-nvml"
+                yield Finding(check, NOT_CHECKED, f"the exporter does not use NVML: {why}")
+            elif source in probes:
+                yield _as_this_user(check, probes[source]())
+        elif not sources[source]:
+            yield Finding(check, FAILED, f"the exporter cannot {work}", f"{remedy}; {_SEE_LOG}")
+        elif check != "exporter":
+            yield Finding(check, OK, f"the exporter can {work}")
+
+
+def _ask(host: str, port: int) -> tuple[list[Finding], dict[str, bool]]:
+    """Findings about the exporter itself, and whether each of its sources is up."""
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    elsewhere = "if it listens elsewhere, pass --exporter HOST:PORT"
+    try:
+        status, health = fetch(host, port, "/healthz")
+        page = fetch(host, port, "/metrics")[1].splitlines()
+        wanted = "".join(f"{line}\n" for line in page if line.startswith(_WANTED))
+        samples = [s for family in text_string_to_metric_families(wanted) for s in family.samples]
+    except ConnectionRefusedError:
+        # Tracing and `cltrace explain` work without one.
+        problem = f"nothing listens on {address}, so there are no metrics or alerts"
+        remedy = f"run cltrace-exporter, or `sudo systemctl start cltrace-exporter`; {elsewhere}"
+        return [Finding("exporter", WARNING, problem, remedy)], {}
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        problem = f"no usable answer from {address} ({str(error).strip()[:200]})"
+        return [Finding("exporter", FAILED, problem, f"restart the exporter; {elsewhere}")], {}
+    sources = {s.labels["source"]: bool(s.value) for s in samples if "source" in s.labels}
+    version = next((s.labels["version"] for s in samples if "version" in s.labels), None)
+    if version is None:
+        problem = f"what listens on {address} is not cltrace-exporter"
+        return [Finding("exporter", FAILED, problem, f"give it another port; {elsewhere}")], {}
+    name = f"cltrace-exporter {version} on {address}"
+    if status == 200:
+        findings = [Finding("exporter", OK, f"{name} is healthy")]
+    else:
+        problem = f"{name} is stuck: {health.strip()[:200]}"
+        findings = [Finding("exporter", FAILED, problem, f"restart it; {_SEE_LOG}")]
+    if unreadable := sum(s.value for s in samples if s.name == "cltrace_unreadable_files"):
+        problem = f"it cannot read {plural(int(unreadable), 'file')} in its recordings folder"
+        remedy = f"remove stray files, and check the folder's group and setgid bit; {_SEE_LOG}"
+        findings.append(Finding("exporter", WARNING, problem, remedy))
+    return findings, sources
+
+
+def _as_this_user(check: str, found: probe.Finding) -> Finding:
+    if found.ok is None:
+        return Finding(check, NOT_CHECKED, found.finding)
+    # Only a warning: the service has rights that this user lacks.
+    status = OK if found.ok else WARNING
+    return Finding(check, status, f"as this user, {found.finding}", found.remedy)

@@ -1,0 +1,70 @@
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from cltrace.doctor.exporter import check_exporter
+from cltrace_exporter.sources.probe import Finding
+from tests.support.exporter import running_exporter
+from tests.support.waiting import free_port
+
+PROBES = {
+    "kernel_log": lambda: Finding(False, "/dev/kmsg cannot be read", "get CAP_SYSLOG"),
+    "nvml": lambda: Finding(True, "NVML gives Xid events for 1 GPU"),
+}
+
+
+def check(port):
+    return list(check_exporter("127.0.0.1", port, PROBES))
+
+
+def statuses(findings):
+    return [(each.check, each.status) for each in findings]
+
+
+@contextmanager
+def answering(status, page):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(page.encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+def test_without_an_exporter_the_access_is_this_users_and_nothing_fails():
+    found = check(free_port())
+    assert statuses(found) == [("exporter", "warning"), ("kernel_log", "warning"), ("nvml", "ok")]
+    assert found[1].finding == "as this user, /dev/kmsg cannot be read"
+
+
+def test_an_exporter_that_cannot_read_its_log_or_a_file_says_so(lab):
+    lab.kernel_log.unlink()
+    (lab.folder / "stray.cltrace").write_text("not a recording")
+    with running_exporter(lab) as exporter:
+        exporter.wait_for("cltrace_unreadable_files", 1)
+        found = check(int(exporter.address.rpartition(":")[2]))
+    assert statuses(found) == [
+        *(("exporter", "ok"), ("exporter", "warning")),
+        *(("kernel_log", "failed"), ("nvml", "not_checked")),
+    ]
+    assert "CAP_SYSLOG" in found[2].remedy
+
+
+def test_another_program_on_the_port_fails():
+    with answering(200, "<html>hello</html>") as port:
+        found = check(port)[0]
+    assert found.status == "failed"
+    assert "is not cltrace-exporter" in found.finding
+
+
+def test_a_stuck_exporter_fails():
+    with answering(503, 'cltrace_exporter_info{version="1"} 1\n') as port:
+        found = check(port)[0]
+    assert found.status == "failed"
+    assert "is stuck" in found.finding
