@@ -38,8 +38,8 @@ outside: dev-venv tools ## Compare other projects' tests, traced and not (OUTSID
 dashboards: dev-venv ## Regenerate the Grafana dashboards
 	'$(VENV)/bin/python' -m dashboards.generate
 
-install: ## Install the exporter as a systemd service (DESTDIR=...)
-	DESTDIR='$(DESTDIR)' systemd/install.sh
+install: ## Install cltrace and its systemd service (PREFIX=... DESTDIR=...)
+	DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' PYTHON='$(PYTHON)' systemd/install.sh
 
 dev-venv:
 	@$(SET_UP) dev
