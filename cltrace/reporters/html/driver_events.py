@@ -1,0 +1,73 @@
+"""Puts driver events on a process's clock, where that can be done truthfully."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.diagnosis.incident import Incident, iso_time
+from cltrace.diagnosis.join import EventIndex
+from cltrace.driverlog.event import DriverEvent
+from cltrace.reporters.html.digest import Digest
+
+_MAX_UNRELATED = 20
+
+
+@dataclass(frozen=True)
+class Sighting:
+    event: DriverEvent
+    time_ns: int | None  # None if the log's clock disagrees with the process's
+    joined: bool
+
+
+def joined_to(facts: Facts, incident: Incident) -> list[Sighting]:
+    offsets = {j.event.id: j.offset_ns for j in EventIndex(incident.driver_events).join(facts)}
+    return [
+        Sighting(
+            event,
+            None if (offset := offsets.get(event.id)) is None else facts.time_ns + offset,
+            joined=True,
+        )
+        for event in incident.driver_events
+    ]
+
+
+def during(digest: Digest, events: Iterable[DriverEvent], but: list[Sighting]) -> list[Sighting]:
+    """Other events while the process ran. Only those stamped on arrival share its clock."""
+    boot, known = _bare(digest.identity.boot_id), {sighting.event.id for sighting in but}
+    last = max((max(c.start_ns, c.end_ns or 0) for c in digest.calls.values()), default=0)
+    return [
+        Sighting(event, event.uptime_ns, joined=False)
+        for event in events
+        if event.stamped_on_arrival
+        and event.id not in known
+        and boot
+        and _bare(event.boot_id) == boot
+        and digest.identity.started_ns <= (event.uptime_ns or 0) <= last
+    ][-_MAX_UNRELATED:]
+
+
+def _bare(boot_id: str | None) -> str:
+    return (boot_id or "").replace("-", "")
+
+
+def strays(events: Iterable[DriverEvent], incidents: Iterable[Incident]) -> list[DriverEvent]:
+    """Those that hit no traced process, in reverse order."""
+    joined = {event.id for incident in incidents for event in incident.driver_events}
+    return [event for event in events if event.id not in joined][::-1]
+
+
+def event_title(event: DriverEvent) -> str:
+    xids = "".join(f", Xid {xid}" for xid in event.xids[:4])
+    return f"{event.driver} {', '.join(event.kinds) or 'message'}{xids}"
+
+
+def event_time(event: DriverEvent) -> str:
+    if event.wall_ns:
+        return readable_time(iso_time(event.wall_ns))
+    if event.uptime_ns is None:
+        return "no time given"
+    return f"{event.uptime_ns / 1e9:.1f} s after boot"
+
+
+def readable_time(iso: str) -> str:
+    return f"{iso[:10]} {iso[11:19]} UTC"

@@ -1,0 +1,115 @@
+"""Collects what a report shows, within its limits, from a command's input or from a store."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.workload import Cell, Key
+from cltrace.driverlog.event import DriverEvent
+from cltrace.recording import layout
+from cltrace.recording.reader import Recording, RecordingError
+from cltrace.reporters.html import driver_events
+from cltrace.reporters.html.digest import Allowance, Digest, digest_of, totals_of, without_recording
+from cltrace.reporters.html.groups import grouped, to_show_in_full
+from cltrace.reporters.html.model import Process, Report, View
+from cltrace.reporters.html.sizing import sizing_of
+from cltrace.store.evidence import Evidence
+from cltrace.store.store import COPIES_FOLDER, Selection, Store
+
+MAX_INCIDENTS_IN_FULL = 20
+MAX_HEALTHY_IN_FULL = 5
+_CALLS_IN_ALL, _CALLS_IN_A_VIEW = 20_000, 5_000
+# The exporter makes its pages on the side, so it does less for them.
+_CALLS_SERVED, _LARGEST_RECORDING_SERVED, _RELATED_SERVED = 2_000, 64 * 2**20, 50
+
+
+class _Views:
+    """Makes views, from what holds for all processes."""
+
+    def __init__(
+        self,
+        cells: Mapping[Key, Cell],
+        events: Collection[DriverEvent],
+        watchdog_of: Callable[[str], float | None],
+    ) -> None:
+        self._cells, self._events, self._watchdog_of = cells, events, watchdog_of
+
+    def of_incident(self, facts: Facts, incident: Incident, digest: Digest) -> View:
+        sightings = driver_events.joined_to(facts, incident)
+        sightings += driver_events.during(digest, self._events, but=sightings)
+        subject = incident.suspects[0].kernel if incident.suspects else incident.api
+        sizing = sizing_of(self._cells, incident.app, subject, self._watchdog_of)
+        return View(incident.id, facts.recording, digest, sightings, sizing, incident, facts)
+
+    def of_process(self, recording: str, digest: Digest) -> View:
+        costliest = next((name for name, _ in digest.totals.of(kernels=True)), None)
+        sizing = sizing_of(self._cells, digest.identity.app, costliest, self._watchdog_of)
+        sightings = driver_events.during(digest, self._events, but=[])
+        return View(recording, recording, digest, sightings, sizing)
+
+
+def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
+    diagnosis = evidence.diagnosis
+    incidents, events = diagnosis.incidents(), diagnosis.events.values()
+    report = Report(evidence.path.absolute().name, [], grouped(incidents))
+    report.stray_events = driver_events.strays(events, incidents)
+    chosen = to_show_in_full(report.groups, lead_id, MAX_INCIDENTS_IN_FULL)
+    shown: dict[str, list[Facts]] = defaultdict(list)
+    for incident in chosen:
+        shown[diagnosis.facts[incident.id].recording].append(diagnosis.facts[incident.id])
+    counts = Counter(facts.recording for facts in diagnosis.facts.values())
+    healthy = _healthy_to_show(evidence, counts)
+    share = min(_CALLS_IN_A_VIEW, _CALLS_IN_ALL // max(len(chosen) + len(healthy), 1))
+    digests: dict[str, Digest] = {}
+
+    def read(recording: Recording) -> None:
+        key = recording.id
+        if key in shown or key in healthy:
+            allowance = Allowance.of(share, has_incident=key in shown)
+            digests[key] = digest_of(recording, shown.get(key, ()), allowance)
+        totals = digests[key].totals if key in digests else totals_of(recording)
+        report.totals.add(totals)
+        report.processes.append(Process(key, recording.identity, totals.overall(), counts[key]))
+
+    evidence.each_recording(read)
+    views = _Views(
+        diagnosis.table.cells,
+        events,
+        lambda device: getattr(diagnosis.watchdog(device), "seconds", None),
+    )
+    for incident in chosen:
+        facts = diagnosis.facts[incident.id]
+        bare = without_recording(facts, Allowance.of(share, has_incident=True))
+        digest = digests.setdefault(facts.recording, bare)
+        digest.add_stored(facts, evidence.calls_before(incident.id))
+        report.views.append(views.of_incident(facts, incident, digest))
+    report.views += [views.of_process(key, digests[key]) for key in healthy if key in digests]
+    return report
+
+
+def _healthy_to_show(evidence: Evidence, incident_counts: Counter[str]) -> list[str]:
+    """The newest recordings without an incident."""
+    found: list[str] = []
+    evidence.each_recording(lambda recording: found.append(recording.id))
+    return [key for key in reversed(found) if not incident_counts[key]][:MAX_HEALTHY_IN_FULL]
+
+
+def report_on_stored(store: Store, facts: Facts, incident: Incident) -> Report:
+    """One incident, as the exporter last judged it."""
+    allowance = Allowance.of(_CALLS_SERVED, has_incident=True)
+    digest = without_recording(facts, allowance)
+    copy = store.path.parent / COPIES_FOLDER / f"{facts.recording}{layout.SUFFIX}"
+    with suppress(RecordingError), Recording(copy) as recording:
+        if recording.sections["ring"][1] <= _LARGEST_RECORDING_SERVED:
+            digest = digest_of(recording, [facts], allowance)
+    digest.add_stored(facts, store.calls(incident.id))
+    views = _Views(
+        dict(store.sizes()),
+        store.events(newest=_RELATED_SERVED),
+        lambda device: incident.watchdog_seconds if device == incident.device else None,
+    )
+    related = store.verdicts(Selection(incident.app, incident.cause, limit=_RELATED_SERVED))
+    groups = grouped([incident, *(other for other in related if other.id != incident.id)])
+    return Report(incident.host, [views.of_incident(facts, incident, digest)], groups, served=True)

@@ -1,0 +1,45 @@
+"""What a report page is made from."""
+
+from dataclasses import dataclass, field
+
+from cltrace.diagnosis.facts import Facts
+from cltrace.diagnosis.incident import Incident
+from cltrace.driverlog.event import DriverEvent
+from cltrace.recording.model import Identity
+from cltrace.reporters.html.digest import Digest
+from cltrace.reporters.html.driver_events import Sighting
+from cltrace.reporters.html.groups import Group
+from cltrace.reporters.html.sizing import Sizing
+from cltrace.reporters.html.totals import Total, Totals
+
+
+@dataclass
+class View:
+    """One incident in full, or one process that had none. A page shows one view at a time."""
+
+    id: str
+    recording: str
+    digest: Digest
+    sightings: list[Sighting]
+    sizing: Sizing | None
+    incident: Incident | None = None
+    facts: Facts | None = None
+
+
+@dataclass
+class Process:
+    recording: str
+    identity: Identity
+    total: Total
+    incidents: int
+
+
+@dataclass
+class Report:
+    source: str
+    views: list[View]
+    groups: list[Group]
+    processes: list[Process] = field(default_factory=list)
+    totals: Totals = field(default_factory=Totals)
+    stray_events: list[DriverEvent] = field(default_factory=list)
+    served: bool = False  # other incidents then have pages of their own, beside this one

@@ -1,0 +1,94 @@
+"""Renders the templates. Foreign text is escaped and made printable on its way in."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from cltrace._version import __version__
+from cltrace.diagnosis.incident import CAUSES, iso_time
+from cltrace.recording.codes import describe_code
+from cltrace.reporters.html.driver_events import event_time, event_title, readable_time
+from cltrace.reporters.html.model import Report
+from cltrace.reporters.html.payload import page_data
+from cltrace.text import format_bytes, format_seconds, plural, printable
+
+_STYLES = ("base.css", "report.css")
+_SCRIPTS = (
+    *("common.js", "trace.js", "lanes.js", "paint.js", "timeline.js"),
+    *("memory.js", "sizes.js", "calls.js", "main.js"),
+)
+_LONGEST_TEXT = 1200
+
+
+@cache
+def _joined(names: tuple[str, ...]) -> str:
+    folder = resources.files("cltrace.reporters.html") / "static"
+    return "\n".join((folder / name).read_text("utf-8") for name in names)
+
+
+def _hash(names: tuple[str, ...]) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(_joined(names).encode()).digest()).decode()}'"
+
+
+@cache
+def content_security_policy() -> str:
+    """Only the page's own style and script, and no request of any kind."""
+    return (
+        f"default-src 'none'; style-src {_hash(_STYLES)}; script-src {_hash(_SCRIPTS)}; "
+        "img-src data:; base-uri 'none'; form-action 'self'"
+    )
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        text = printable(value)
+        return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    return value
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cltrace.reporters.html"),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters.update(
+        bytes=format_bytes,
+        seconds=format_seconds,
+        number=lambda count: f"{count:,.0f}",
+        plural=lambda count, *nouns: plural(int(count), *nouns),
+        cause=lambda cause: CAUSES.get(cause, cause),
+        code=describe_code,
+        time=readable_time,
+        wall=lambda wall_ns: readable_time(iso_time(wall_ns)),
+        event_title=event_title,
+        event_time=event_time,
+    )
+    environment.globals.update(
+        version=__version__,
+        causes=CAUSES,
+        policy=content_security_policy(),
+        style=Markup(_joined(_STYLES)),
+        script=Markup(_joined(_SCRIPTS)),
+    )
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def render_report(report: Report) -> str:
+    in_page = {view.id for view in report.views}
+    return render("report.html", report=report, in_page=in_page, data=page_data(report))

@@ -1,0 +1,55 @@
+// Lays a trace out in lanes: one for each thread and queue, with overlapping bars stacked.
+
+const MAX_LANES_OF_A_KIND = 12;
+const MAX_ROWS = 6;
+const ROW_HEIGHT = 22;
+const LANE_PADDING = 4;
+const AXIS_HEIGHT = 42;
+
+function layOutLanes(trace) {
+  const hostBars = trace.calls.map((call) => ({ call, from: call.start, to: call.end, clock: "host" }));
+  const commandBars = trace.calls.filter((call) => call.clock)
+    .map((call) => ({ call, from: call.from, to: call.to, clock: call.clock }));
+  const lanes = [...lanesBy("thread", hostBars), ...lanesBy("queue", commandBars)];
+  if (trace.summarised.counts.length) lanes.push({ title: "summarised", kind: "density", rows: 1 });
+  if (trace.events.length) lanes.push({ title: "driver", kind: "events", rows: 1 });
+  let top = AXIS_HEIGHT;
+  for (const lane of lanes) {
+    lane.top = top;
+    lane.height = lane.rows * ROW_HEIGHT + 2 * LANE_PADDING;
+    for (const bar of lane.bars ?? []) bar.top = top + LANE_PADDING + bar.row * ROW_HEIGHT + 1;
+    top += lane.height;
+  }
+  return { lanes, height: top + 1 };
+}
+
+function lanesBy(field, bars) {
+  const groups = new Map();
+  for (const bar of bars) {
+    if (!groups.has(bar.call[field])) groups.set(bar.call[field], []);
+    groups.get(bar.call[field]).push(bar);
+  }
+  const matters = (own) => Number(own.some((bar) => bar.call.involved));
+  const ordered = [...groups].sort(([, a], [, b]) => matters(b) - matters(a));
+  const lanes = ordered.slice(0, MAX_LANES_OF_A_KIND).map(([key, own]) => stacked(`${field} ${key}`, own));
+  const rest = ordered.slice(MAX_LANES_OF_A_KIND);
+  if (rest.length) lanes.push(stacked(`${rest.length} more`, rest.flatMap(([, own]) => own)));
+  return lanes;
+}
+
+function stacked(title, bars) {
+  const busyUntil = [];
+  bars.sort((a, b) => a.from - b.from).forEach((bar, index) => {
+    // Times are rounded, so a bar may seem to begin just before the last one ends.
+    const free = busyUntil.findIndex((time) => time <= bar.from + 0.25);
+    bar.row = free >= 0 ? free : busyUntil.length < MAX_ROWS ? busyUntil.length : index % MAX_ROWS;
+    busyUntil[bar.row] = Math.max(bar.to, busyUntil[bar.row] ?? bar.to);
+  });
+  // What matters is painted last, and so on top.
+  bars.sort((a, b) => prominence(a.call) - prominence(b.call));
+  return { title, kind: "bars", bars, rows: busyUntil.length };
+}
+
+function prominence(call) {
+  return call.isSubject ? 4 : call.rank ? 2 + 1 / call.rank : call.failed ? 1 : 0;
+}
