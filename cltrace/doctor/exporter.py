@@ -8,12 +8,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, Finding
 from cltrace.text import plural
-from cltrace_exporter.sources import probe
+from cltrace_exporter.sources.probe import Finding as Probed
+from cltrace_exporter.sources.probe import probe_kernel_log, probe_nvml
 from cltrace_exporter.sources.system_log import ACCESS_REMEDY
 
-Probes = Mapping[str, Callable[[], probe.Finding]]
+Probes = Mapping[str, Callable[[], Probed]]
 
-PROBES: Probes = {"kernel_log": probe.probe_kernel_log, "nvml": probe.probe_nvml}
+PROBES: Probes = {"kernel_log": probe_kernel_log, "nvml": probe_nvml}
 _PATIENCE_SECONDS = 10
 _MAX_PAGE_BYTES = 64 * 2**20
 _SEE_LOG = "its log has the cause (journalctl -u cltrace-exporter)"
@@ -86,7 +87,7 @@ def _ask(host: str, port: int) -> tuple[list[Finding], dict[str, bool]]:
     return findings, sources
 
 
-def _as_this_user(check: str, found: probe.Finding) -> Finding:
+def _as_this_user(check: str, found: Probed) -> Finding:
     if found.ok is None:
         return Finding(check, NOT_CHECKED, found.finding)
     # Only a warning: the service has rights that this user lacks.
