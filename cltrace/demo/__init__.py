@@ -1,0 +1,1 @@
+"""`cltrace demo`: a pipeline that really fails, and a tour of what cltrace makes of it."""

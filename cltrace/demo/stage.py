@@ -1,0 +1,92 @@
+"""What the demo runs on: a folder of its own, PoCL's CPU device and an exporter."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cltrace.doctor.child import plain_environment
+from cltrace.doctor.devices import GET_POCL, POCL, Device, check_linker, find_devices
+from cltrace.doctor.finding import FAILED
+from cltrace.errors import CltraceError
+
+_PATIENCE_SECONDS = 60
+
+
+def pocl_device() -> Device:
+    devices, trouble = find_devices()
+    device = next((each for each in devices if each.platform == POCL and each.is_cpu), None)
+    if device is None:
+        cause = f"listing the devices {trouble}" if trouble else "there is none"
+        raise CltraceError(
+            f"the demo crashes a kernel, so it runs only on PoCL's CPU device, and {cause}. "
+            f"To get it: {GET_POCL}"
+        )
+    for finding in check_linker([device]):
+        if finding.status == FAILED:
+            raise CltraceError(f"{finding.finding}: {finding.remedy}, or use `make demo`")
+    return device
+
+
+def new_run_folder(parent: Path) -> Path:
+    """A new one each time, so that the demo never has to remove or overwrite a file."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        names = (parent / f"run-{number}" for number in itertools.count(1))
+        folder = next(name for name in names if not os.path.lexists(name))
+        folder.mkdir()
+        (folder / "recordings").mkdir()
+    except OSError as error:
+        raise CltraceError(f"{parent}: {error.strerror}; choose another --dir") from error
+    return folder
+
+
+def demo_environment() -> dict[str, str]:
+    """Without the user's settings: the demo's failures must reach none of their backends."""
+    return {
+        name: value
+        for name, value in plain_environment().items()
+        if not name.startswith(("OTEL_", "NOTIFY_SOCKET"))
+    }
+
+
+@contextmanager
+def running_exporter(folder: Path, port: int) -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
+    """Gives the process and its port. Port 0 is any free one."""
+    command = [sys.executable, "-m", "cltrace_exporter", "--listen", f"127.0.0.1:{port}"]
+    command += ["--dir", "recordings", "--state-dir", "state", "--no-nvml"]
+    # A missing file shows as an unread log. An empty one would claim that the driver was quiet.
+    command += ["--kernel-log", "no-kernel-log"]
+    log_path = folder / "exporter.log"
+    with log_path.open("wb") as log:
+        process = subprocess.Popen(
+            command, cwd=folder, env=demo_environment(), stdin=subprocess.DEVNULL, stderr=log
+        )
+    try:
+        yield process, _wait_for_port(process, log_path)
+    finally:
+        process.terminate()
+        try:
+            process.wait(_PATIENCE_SECONDS)
+        finally:
+            process.kill()
+
+
+def _wait_for_port(process: "subprocess.Popen[bytes]", log_path: Path) -> int:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        has_ended = process.poll() is not None
+        lines = log_path.read_text(errors="replace").split("\n")[:-1]
+        if has_ended:
+            said = lines[-1].removeprefix("Error: ") if lines else f"status {process.returncode}"
+            raise CltraceError(f"the exporter did not start: {said}")
+        for entry in (json.loads(line) for line in lines if line.startswith("{")):
+            if entry.get("event") == "serving":
+                return int(entry["address"].rpartition(":")[2])
+        time.sleep(0.05)
+    raise CltraceError(f"the exporter did not start in time; see {log_path}")

@@ -1,0 +1,80 @@
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cltrace.doctor.exporter import fetch
+from tests.support.programs import clean_environment
+
+DEMO = [sys.executable, "-m", "cltrace", "demo"]
+
+
+def demo(place, *arguments, **settings):
+    environment = clean_environment() | settings
+    return subprocess.run(
+        [*DEMO, *arguments], cwd=place, env=environment, capture_output=True, text=True
+    )
+
+
+def assert_closed(port):
+    with pytest.raises(ConnectionRefusedError):
+        fetch("127.0.0.1", port, "/healthz")
+
+
+def test_it_shows_real_failures_and_ends_with_their_diagnosis(lab):
+    earlier = lab.place / "cltrace-demo/run-1/report.html"
+    earlier.parent.mkdir(parents=True)
+    earlier.write_text("mine")
+
+    done = demo(lab.place, CLTRACE_DISABLE="1", CLTRACE_DIR=str(lab.folder))
+
+    assert (done.returncode, done.stderr) == (0, "")
+    lines = done.stdout.splitlines()
+    assert len(lines) < 110
+    assert re.search(r'^cltrace_errors_total.*"CL_INVALID_BUFFER_SIZE".* 6.0$', done.stdout, re.M)
+    assert re.search(r"launch watermark .* pipeline.py:\d+$", done.stdout, re.M)
+    assert "size_dependent" in done.stdout
+    causes = re.findall(r"^\S.* \((\w+), confirmed\)$", done.stdout, re.M)
+    assert causes == ["buffer_too_large", "launch_limits", "process_died"]
+    report = Path(lines[-1].removeprefix("Report: "))
+    assert report == lab.place / "cltrace-demo/run-2/report.html"
+    assert "watermark" in report.read_text()
+    assert earlier.read_text() == "mine"
+    assert not lab.recordings()
+    assert not list(report.parent.glob("core*"))
+    assert_closed(int(re.search(r"127.0.0.1:(\d+)/metrics", done.stdout)[1]))
+
+
+def test_it_serves_until_it_is_ended_and_claims_no_kernel_log(tmp_path):
+    command = [*DEMO, "--serve", "--port", "0", "--dir", tmp_path]
+    with subprocess.Popen(command, env=clean_environment(), stdout=subprocess.PIPE) as process:
+        try:
+            said = next(line for line in process.stdout if line.startswith(b"Serving"))
+            port = int(re.search(rb":(\d+)/", said)[1])
+            page = fetch("127.0.0.1", port, "/metrics")[1]
+            assert 'cltrace_source_up{source="kernel_log"} 0.0' in page
+            assert fetch("127.0.0.1", port, "/incidents")[0] == 200
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
+    assert_closed(port)
+
+
+def test_without_pocl_it_says_how_to_get_it_and_makes_nothing(tmp_path):
+    done = demo(tmp_path, POCL_DEVICES="none")
+    assert done.returncode == 1
+    assert "pip install 'pyopencl[pocl]'" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_port_in_use_is_one_clear_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = demo(tmp_path, "--port", str(port))
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert f"cannot listen on 127.0.0.1:{port}" in line
