@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cltrace.diagnosis.facts import Facts
 from cltrace.diagnosis.incident import Incident, iso_time
-from cltrace.diagnosis.join import EventIndex
+from cltrace.diagnosis.join import EventIndex, Joined
 from cltrace.driverlog.event import DriverEvent
 from cltrace.reporters.html.digest import Digest
 
@@ -20,15 +20,17 @@ class Sighting:
 
 
 def joined_to(facts: Facts, incident: Incident) -> list[Sighting]:
-    offsets = {j.event.id: j.offset_ns for j in EventIndex(incident.driver_events).join(facts)}
-    return [
-        Sighting(
-            event,
-            None if (offset := offsets.get(event.id)) is None else facts.time_ns + offset,
-            joined=True,
-        )
-        for event in incident.driver_events
-    ]
+    times = {j.event.id: _time_of(j, facts) for j in EventIndex(incident.driver_events).join(facts)}
+    return [Sighting(event, times.get(event.id), joined=True) for event in incident.driver_events]
+
+
+def _time_of(joined: Joined, facts: Facts) -> int | None:
+    if joined.offset_ns is None:
+        return None
+    time_ns, event = facts.time_ns + joined.offset_ns, joined.event
+    # The join allows for drift. A drawing must not show a fault before the work that made it.
+    too_early = facts.on_device and time_ns + event.duration_ns < facts.healthy_ns
+    return None if too_early and not event.stamped_on_arrival else time_ns
 
 
 def during(digest: Digest, events: Iterable[DriverEvent], but: list[Sighting]) -> list[Sighting]:

@@ -122,6 +122,8 @@ class _Trace:
         """Which clock tells of the call's command, and from when to when."""
         if call.device_start_ns and call.device_end_ns:
             return _DEVICE, call.device_start_ns, call.device_end_ns
+        if call.seen_ns and call.status == "unknown":
+            return _UNFINISHED, call.start_ns, call.seen_ns
         if call.seen_ns and call.run_seconds is not None:
             return _POLLED, call.seen_ns - call.run_seconds * 1e9, call.seen_ns
         if call.seen_ns:
@@ -167,6 +169,11 @@ class _Trace:
                 }
                 for sighting in view.sightings
                 if sighting.time_ns is not None
+            ],
+            "unplaced": [
+                _shortened(printable(event_title(sighting.event)))
+                for sighting in view.sightings
+                if sighting.time_ns is None
             ],
             "incident": self._incident(view),
         }

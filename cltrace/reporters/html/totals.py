@@ -45,7 +45,7 @@ class Totals:
             rows["bytes"].astype(np.float64),
             (np.maximum(rows["end"], rows["time"]) - rows["time"]) / 1e9,
             seconds * by_device,
-            seconds * ~by_device,
+            seconds * (~by_device & (rows["state"] != records.UNKNOWN)),
         )
         sums = np.array([np.bincount(keys, column) for column in columns], np.float64)
         for key in np.flatnonzero(sums[0]).tolist():

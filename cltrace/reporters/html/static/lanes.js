@@ -13,6 +13,7 @@ function layOutLanes(trace) {
   const lanes = [...lanesBy("thread", hostBars), ...lanesBy("queue", commandBars)];
   if (trace.summarised.counts.length) lanes.push({ title: "summarised", kind: "density", rows: 1 });
   if (trace.events.length) lanes.push({ title: "driver", kind: "events", rows: 1 });
+  if (trace.unplaced.length) lanes.push({ title: "driver", kind: "unplaced", rows: 1 });
   let top = AXIS_HEIGHT;
   for (const lane of lanes) {
     lane.top = top;

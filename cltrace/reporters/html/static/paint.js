@@ -59,6 +59,7 @@ class Painter {
       if (lane.kind === "bars") this.paintBars(lane);
       if (lane.kind === "density") this.paintDensity(lane);
       if (lane.kind === "events") this.paintEvents(lane);
+      if (lane.kind === "unplaced") this.paintUnplaced(lane);
     }
     pen.restore();
   }
@@ -199,6 +200,12 @@ class Painter {
       const height = Math.max((count / most) * BAR_HEIGHT, 2);
       this.rule(left, lane.top + lane.height - LANE_PADDING - height, right - left, height, "host");
     });
+  }
+
+  paintUnplaced(lane) {
+    const words = `${this.trace.unplaced.join("; ")}: not placed, since the log's clock disagrees`;
+    this.rule(this.left, lane.top + 1, this.width, lane.height - 1, "card");
+    this.write(words, this.left, lane.top + lane.height / 2 + 1, "driver", this.width - this.left);
   }
 
   paintEvents(lane) {

@@ -19,7 +19,7 @@ function mountSizes(section, sizes) {
 function logScale(values, base, start, end, count) {
   const log = (value) => Math.log(value) / Math.log(base);
   const [least, most] = [log(lowest(values)), log(highest(values))];
-  const margin = Math.max((most - least) * 0.1, (1.3 - (most - least)) / 2);
+  const margin = Math.max((most - least) * 0.1, (2.1 - (most - least)) / 2);
   const [low, high] = [least - margin, most + margin];
   const stride = Math.ceil((high - low) / count);
   const marks = [];
@@ -47,7 +47,7 @@ function drawSizes(holder, name, dimension, watchdog) {
     chart.add("rect", "between", { x: left, y: chart.top, width: right - left, height });
   }
   chart.line("grid", chart.left, chart.bottom, chart.right, chart.bottom);
-  for (const size of marks) chart.column(x(size), format(size));
+  for (const size of marks.filter((mark) => mark >= 1)) chart.column(x(size), format(size));
   if (runs.length) {
     drawRunTimes(chart, x, format, dimension, watchdog, [passedY - 20, failedY + 16]);
   } else {
@@ -87,6 +87,6 @@ function drawRunTimes(chart, x, format, { timed, incident }, watchdog, [bottom, 
   }
   if (incident) {
     chart.cross(x(incident[0]), y(incident[1]), "this incident");
-    chart.beside("bad", x(incident[0]), y(incident[1]) + 15, `this incident: ${duration(incident[1])}`);
+    chart.beside("bad", x(incident[0]), y(incident[1]) - 6, `this incident: ${duration(incident[1])}`);
   }
 }

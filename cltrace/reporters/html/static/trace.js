@@ -14,6 +14,7 @@ class Trace extends EventTarget {
     this.end = packed.end - zero;
     this.calls = unpackCalls(data, packed, zero, this.end);
     this.events = view.events.map((event) => ({ ...event, time: event.time - zero }));
+    this.unplaced = view.unplaced;
     this.summarised = { ...packed.summarised, start: packed.summarised.start - zero };
     this.memory = packed.memory.map((use) => (
       { ...use, points: use.points.map(([time, live]) => [time - zero, live]) }));

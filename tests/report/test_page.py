@@ -1,0 +1,107 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.report.pages import data_of, fits_its_window, picture, shown, span, text
+from tests.support.waiting import wait_for
+
+
+def test_the_timeline_opens_framed_on_the_incident(faults, report):
+    page = report(faults.folder)
+    framed = span(page)
+
+    assert re.match(r"\N{MINUS SIGN}.* to \+", text(page, ".range"))
+    shown(page, "[data-zoom=all]").click()
+    assert span(page) > framed
+    shown(page, "[data-zoom=incident]").click()
+    assert span(page) == framed
+
+
+def test_the_keyboard_zooms_pans_and_selects(faults, report):
+    page = report(faults.folder)
+    canvas, framed, label = shown(page, "canvas"), span(page), text(page, ".range")
+
+    canvas.press("+")
+    assert span(page) < framed
+    canvas.press("Home")
+    canvas.press("ArrowLeft")
+    assert text(page, ".range") != label
+    canvas.press("ArrowDown")
+    assert "CL_INVALID_COMMAND_QUEUE" in text(page, ".timeline .selected")
+    shown(page, ".calls tr[aria-current]").press("ArrowUp")
+    assert text(page, ".timeline .selected b") == "blend (clEnqueueNDRangeKernel)"
+    canvas.press("Escape")
+    assert text(page, ".timeline .selected") == ""
+
+
+def test_the_mouse_selects_a_bar_zooms_and_drags(faults, report):
+    page = report(faults.folder)
+    box, framed = shown(page, "canvas").bounding_box(), span(page)
+    in_first_lane = box["y"] + 56
+
+    def clicking_selects(x):
+        page.mouse.click(box["x"] + x, in_first_lane)
+        return text(page, ".timeline .selected")
+
+    assert any(clicking_selects(x) for x in range(int(box["width"]) - 130, 100, -7))
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    wait_for(lambda: span(page) < framed, "the zoom")
+    label = text(page, ".range")
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] - 5, in_first_lane, steps=3)
+    page.mouse.up()
+    assert text(page, ".range") != label
+
+
+def test_the_table_can_show_only_the_trouble(faults, report):
+    page = report(faults.folder)
+
+    shown(page, ".calls select").select_option("trouble")
+
+    names = shown(page, ".calls tbody td:nth-child(2)").all_text_contents()
+    assert names == ["blur", "sharpen", "warp", "blend", "clFinish"]
+
+
+def test_the_reader_can_switch_to_another_incident_and_back(faults, report):
+    oldest, *_, newest = faults.explain()
+    page = report(faults.folder)
+    assert text(page, "h1") == newest["summary"]
+
+    page.locator(f"#incidents a[href='#{oldest['id']}']").click()
+    expect(shown(page, "h1")).to_have_text(oldest["summary"])
+    expect(shown(page, "h1")).to_be_in_viewport()
+    assert "clEnqueueReadBuffer" in text(page, ".calls tr.failed")
+
+    page.go_back()
+    expect(shown(page, "h1")).to_have_text(newest["summary"])
+
+
+def test_a_narrow_dark_window_is_fitted_and_repainted(faults, report):
+    page = report(faults.folder, "--kernel-log", faults.kernel_log)
+    light = picture(page)
+
+    page.emulate_media(color_scheme="dark")
+    wait_for(lambda: picture(page) != light, "the dark timeline")
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    wait_for(lambda: shown(page, "canvas").evaluate("c => c.width") < 360, "the narrow timeline")
+    assert fits_its_window(page)
+
+
+def test_an_event_whose_log_has_another_clock_is_quoted_but_not_placed(faults, report, tmp_path):
+    log = tmp_path / "an-hour-off.log"
+    log.write_text(
+        re.sub(
+            r"(?m)^(\d+,\d+,)(\d+)",
+            lambda found: f"{found[1]}{int(found[2]) + 3600 * 10**6}",
+            faults.kernel_log.read_text(),
+        )
+    )
+
+    page = report(faults.folder, "--kernel-log", log)
+
+    assert data_of(page)["views"][0]["events"] == []
+    assert "not placed on the timeline" in text(page, ".coverage")
+    assert "NVRM: Xid" in text(page, ".log")
