@@ -1,0 +1,1 @@
+"""Grafana dashboards and Prometheus rules. See docs/dashboards.md."""

@@ -1,0 +1,182 @@
+"""Is anything failing, where, and since when?"""
+
+from cltrace_exporter.metrics import catalogue as metric
+from dashboards.boards.common import ANNOTATIONS, RESET_KINDS, VARIABLES
+from dashboards.counts import recorded_name
+from dashboards.model import Bars, Board, Lines, Query, Stat, Table
+from dashboards.promql import RANGE, STEP, counted, known, latest_ms, or_zero, select, sum_by
+
+_WHERE = "instance, app, device, cause"
+_EXPORTERS_UP = (
+    'up{job="cltrace", instance=~"$instance"} '
+    'or up{instance=~"$instance"} and cltrace:exporter:seen'
+)
+_NEW_INCIDENTS = select(metric.INCIDENTS, name=recorded_name(metric.INCIDENTS, "new"))
+# timestamp() needs a subquery, and each of its steps must cover what came since the one before.
+_FIRST_COUNTED_MS = (
+    f"min by ({_WHERE}) (min_over_time("
+    f"timestamp(count_over_time({_NEW_INCIDENTS}[1m]))[{RANGE}:1m])) * 1000\n"
+    f"or max by ({_WHERE}) (timestamp(count_over_time({_NEW_INCIDENTS}[1m]))) * 1000"
+)
+
+
+def _total(title: str, description: str, expr: str, red_from: float | None = 1) -> Stat:
+    return Stat(
+        title=title,
+        description=description,
+        unit="short",
+        queries=[Query(title, or_zero(expr))],
+        red_from=red_from,
+    )
+
+
+_NOW = (
+    _total(
+        "Incidents",
+        "First failures in the time range. Errors that only follow from one are not counted.",
+        counted(metric.INCIDENTS, RANGE),
+    ),
+    _total(
+        "CL_OUT_OF_RESOURCES",
+        "Errors with this code in the time range. One dead context can give thousands.",
+        counted(metric.ERRORS, RANGE, "", 'code="CL_OUT_OF_RESOURCES"'),
+    ),
+    _total(
+        "Devices reset",
+        "Devices whose driver logged a hang, a reset or a loss in the time range, for any app.",
+        f"count({counted(metric.DRIVER_EVENTS, RANGE, 'instance, device', RESET_KINDS)})",
+    ),
+    _total(
+        "Stalls now",
+        "Work that is making no progress at the end of the time range.",
+        sum_by("", select(metric.STALLS)),
+    ),
+    _total(
+        "Traced processes",
+        "Processes running under cltrace. If this is 0, no failures does not mean good health.",
+        sum_by("", select(metric.PROCESSES)),
+        red_from=None,
+    ),
+    Stat(
+        title="Exporters down",
+        description="Hosts that cannot be scraped. Their failures show once they are back.",
+        unit="short",
+        queries=[Query("down", f"sum(1 - ({_EXPORTERS_UP}))")],
+    ),
+)
+
+_WHERE_AND_WHEN = (
+    Table(
+        title="What is failing",
+        description="A row for each place and cause in the time range; click it for the incidents. "
+        "First is when one was first counted, to the minute. A row with only Last is a repeat of "
+        "an older incident, or a cause that was revised after it was counted.",
+        unit="short",
+        width=24,
+        labels=_WHERE.split(", "),
+        queries=[
+            Query("Incidents", counted(metric.INCIDENTS, RANGE, _WHERE)),
+            Query("First", _FIRST_COUNTED_MS, "dateTimeAsIso"),
+            Query("Last", latest_ms(metric.LAST_INCIDENT, _WHERE), "dateTimeFromNow"),
+        ],
+        sort_by="Last",
+        links_to_incidents=True,
+    ),
+    Bars(
+        title="Incidents by host and app",
+        description="Incidents in each step. One app on many hosts points to its code or input; "
+        "many apps on one host point to the device or its driver.",
+        unit="short",
+        queries=[
+            Query("{{app}} on {{instance}}", counted(metric.INCIDENTS, STEP, "instance, app"))
+        ],
+    ),
+    Lines(
+        title="OpenCL calls",
+        description="Calls per second. A fall to 0 without an incident means that the app is idle "
+        "or no longer traced.",
+        unit="cps",
+        queries=[
+            Query("{{app}}", sum_by("app", f"rate({select(metric.CALLS)}[$__rate_interval])"))
+        ],
+    ),
+)
+
+_DRIVER = "instance, device, name, platform, driver_version"
+_DEVICES = f"group by ({_DRIVER}) (last_over_time({select(metric.DEVICE_INFO)}[{RANGE}]))"
+_DRIVERS = (
+    Table(
+        title="Devices and driver versions",
+        description="Each device's incidents in the time range; look for a version that the "
+        "failing ones share. A device upgraded in the range has two rows with the same count.",
+        unit="short",
+        width=24,
+        labels=_DRIVER.split(", "),
+        queries=[
+            Query(
+                "Incidents",
+                f"{_DEVICES} * on (instance, device) group_left () "
+                f"{counted(metric.INCIDENTS, RANGE, 'instance, device')}\nor 0 * {_DEVICES}",
+            )
+        ],
+        sort_by="Incidents",
+        links_to_incidents=True,
+    ),
+)
+
+_SOURCES_UP = f"avg_over_time({select(metric.SOURCE_UP)}[{RANGE}])"
+_LOST = counted(metric.RECORDS_LOST, STEP, "instance")
+_UNRECORDED = counted(metric.UNRECORDED_CALLS, STEP, "instance")
+_NONE = f"0 * {known(metric.RECORDS_LOST, 'instance')}"
+_BLIND_SPOTS = (
+    Table(
+        title="Sources",
+        description="The share of the time range in which each source failed. Without kernel_log, "
+        "no reset on this dashboard does not mean that there was none.",
+        unit="percentunit",
+        width=8,
+        labels=["instance", "source"],
+        queries=[Query("Down", f"1 - min by (instance, source) ({_SOURCES_UP})")],
+        sort_by="Down",
+    ),
+    Bars(
+        title="Calls not seen",
+        description="Records overwritten before they were read, and calls never recorded. Above "
+        "0, launches are undercounted and suspects may be missing; error counts survive lost "
+        "records.",
+        unit="short",
+        width=8,
+        queries=[
+            Query("records lost on {{instance}}", f"{_LOST} or {_NONE}"),
+            Query("calls unrecorded on {{instance}}", f"{_UNRECORDED} or {_NONE}"),
+        ],
+    ),
+    Lines(
+        title="Input not read",
+        description="Recordings that cannot be read, and kernel log lines overwritten before they "
+        "were read. Both should stay at 0.",
+        unit="short",
+        width=8,
+        queries=[
+            Query("unreadable files on {{instance}}", select(metric.UNREADABLE_FILES)),
+            Query(
+                "log lines lost on {{instance}}",
+                f"increase({select(metric.LOG_LINES_LOST)}[$__rate_interval])",
+            ),
+        ],
+    ),
+)
+
+BOARD = Board(
+    uid="cltrace-fleet",
+    title="cltrace: Fleet",
+    description="Whether anything is failing, where and since when, and what cltrace cannot see.",
+    variables=VARIABLES,
+    annotations=ANNOTATIONS,
+    rows={
+        "Is anything failing?": _NOW,
+        "Where, and since when?": _WHERE_AND_WHEN,
+        "Drivers": _DRIVERS,
+        "Blind spots": _BLIND_SPOTS,
+    },
+)

@@ -1,0 +1,106 @@
+"""What did the driver do, and which failures came with it?"""
+
+from cltrace_exporter.metrics import catalogue as metric
+from dashboards.boards.common import ANNOTATIONS, VARIABLES
+from dashboards.model import Bars, Board, Query, Stat, Table
+from dashboards.promql import RANGE, STEP, counted, latest_ms, or_zero, share
+
+_KINDS = {
+    "hang": ("Hangs", "Timeouts and lockups. The kernel that ran longest is the first suspect."),
+    "reset": ("Resets", "Resets of an engine or a device. NVIDIA's driver logs only the hang."),
+    "fault": ("Faults", "Illegal accesses or instructions, by any process, traced or not."),
+    "lost|hardware": ("Lost or broken", "Lost devices and hardware errors. No code change helps."),
+}
+
+
+def _share_with_reset(by: str) -> str:
+    return share(
+        counted(metric.INCIDENTS_WITH_RESET, RANGE, by), counted(metric.INCIDENTS, RANGE, by)
+    )
+
+
+_TOTALS = (
+    *(
+        Stat(
+            title=title,
+            description=f"{meaning} Counted over the time range.",
+            unit="short",
+            queries=[
+                Query(title, or_zero(counted(metric.DRIVER_EVENTS, RANGE, "", f'kind=~"{kinds}"')))
+            ],
+        )
+        for kinds, (title, meaning) in _KINDS.items()
+    ),
+    Stat(
+        title="Failures that coincide with a reset",
+        description="The share of incidents with a hang, reset or loss on their device at the "
+        "time. High: look at run times and the hardware. Low: look at the code and its memory. It "
+        "also reads 0 where the kernel log cannot be read.",
+        unit="percentunit",
+        width=8,
+        red_from=None,
+        queries=[Query("share", or_zero(_share_with_reset("")))],
+    ),
+)
+
+_OVER_TIME = (
+    Bars(
+        title="Errors by code",
+        description="Errors in each step, under marks for resets (red) and faults (orange). Errors "
+        "that begin at a mark follow from it, whatever their code.",
+        unit="short",
+        width=24,
+        queries=[Query("{{code}}", counted(metric.ERRORS, STEP, "code"))],
+    ),
+    Bars(
+        title="Incidents by cause",
+        description="Incidents in each step. At a reset, watchdog_timeout is the process that "
+        "brought it about and device_reset a bystander.",
+        unit="short",
+        width=24,
+        queries=[Query("{{cause}}", counted(metric.INCIDENTS, STEP, "cause"))],
+    ),
+)
+
+_EVENT = "instance, device, driver, kind"
+_APP = "instance, device, app"
+_WITH_RESET = counted(metric.INCIDENTS_WITH_RESET, RANGE, _APP)
+_INCIDENTS = counted(metric.INCIDENTS, RANGE, _APP)
+_DETAILS = (
+    Table(
+        title="Driver events",
+        description="What each driver logged in the time range; an event counts under each of its "
+        "kinds. Click a row for the incidents on that device.",
+        unit="short",
+        labels=_EVENT.split(", "),
+        queries=[
+            Query("Events", counted(metric.DRIVER_EVENTS, RANGE, _EVENT)),
+            Query("Last", latest_ms(metric.LAST_DRIVER_EVENT, _EVENT), "dateTimeFromNow"),
+        ],
+        sort_by="Last",
+        links_to_incidents=True,
+    ),
+    Table(
+        title="Who was hit",
+        description="Each app's incidents, and how many came with a hang, reset or loss. Click a "
+        "row for the incidents, which name the kernel and tell culprit from bystander.",
+        unit="short",
+        labels=_APP.split(", "),
+        queries=[
+            Query("Incidents", _INCIDENTS),
+            Query("With a reset", f"{_WITH_RESET} or 0 * {_INCIDENTS}"),
+            Query("Share", _share_with_reset(_APP), "percentunit"),
+        ],
+        sort_by="With a reset",
+        links_to_incidents=True,
+    ),
+)
+
+BOARD = Board(
+    uid="cltrace-resets",
+    title="cltrace: Driver resets",
+    description="What the drivers did, and which failures came with it.",
+    variables=VARIABLES,
+    annotations=ANNOTATIONS,
+    rows={"Driver events": _TOTALS, "Failures around them": _OVER_TIME, "Where": _DETAILS},
+)

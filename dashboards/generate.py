@@ -1,0 +1,24 @@
+"""Rewrites every generated file: `python -m dashboards.generate`."""
+
+from pathlib import Path
+
+from dashboards import counts, layout, reference
+from dashboards.boards import fleet, resets, sizes
+
+FOLDER = Path(__file__).resolve().parent
+BOARDS = (fleet.BOARD, sizes.BOARD, resets.BOARD)
+
+
+def generated_files() -> dict[Path, str]:
+    metrics_page = FOLDER.parent / "docs/metrics.md"
+    return {
+        **{FOLDER / f"grafana/json/{board.uid}.json": layout.to_json(board) for board in BOARDS},
+        FOLDER / "prometheus/rules/counts.yml": counts.rule_file(),
+        metrics_page: reference.with_current_table(metrics_page.read_text()),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        path.write_text(text)
+        print(path.relative_to(FOLDER.parent))

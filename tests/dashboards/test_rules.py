@@ -1,0 +1,82 @@
+"""The rules, the example configurations and the runbook."""
+
+import re
+import subprocess
+
+import pytest
+
+from cltrace.diagnosis.incident import CAUSES
+from dashboards import counts
+from tests.dashboards.files import ALERTS, PROMETHEUS, ROOT, RULE_FILES, RULE_TESTS, load
+from tests.dashboards.paging import alerts_in, running_pager
+from tests.support.tools import require_tool
+from tests.support.waiting import wait_for
+
+
+def run(tool, *arguments):
+    done = subprocess.run([require_tool(tool), *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_promtool_accepts_the_rules_and_the_example():
+    run("promtool", "check", "rules", "--lint-fatal", *RULE_FILES)
+    run("promtool", "check", "config", PROMETHEUS / "prometheus.yml")
+
+
+def test_the_counting_rules_are_the_generated_ones():
+    assert (PROMETHEUS / "rules/counts.yml").read_text() == counts.rule_file(), "make dashboards"
+
+
+@pytest.mark.parametrize("path", RULE_TESTS, ids=lambda path: path.stem)
+def test_the_rules_pass_their_tests(path):
+    run("promtool", "test", "rules", path)
+
+
+def test_every_alert_has_a_firing_and_a_quiet_case():
+    firing, quiet = set(), set()
+    for case in (case for path in RULE_TESTS for case in load(path)["tests"]):
+        quiet |= {each["alertname"] for each in case.get("alert_rule_test", ())}
+        firing |= set(re.findall(r'alertname="(\w+)"', str(case["promql_expr_test"])))
+    assert firing == quiet == set(ALERTS)
+
+
+def test_every_cause_but_misuse_has_an_alert():
+    matched = re.findall(r'cause=~?"(.+?)"', " ".join(rule["expr"] for rule in ALERTS.values()))
+    # A stall's alert goes by the gauge, which also shows when it ends.
+    assert set("|".join(matched).split("|")) == set(CAUSES) - {"invalid_call", "long_running"}
+
+
+def test_every_alert_links_to_its_own_section_of_the_runbook():
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    assert re.findall(r"^### (\w+)$", runbook, re.MULTILINE) == list(ALERTS)
+    for name, rule in ALERTS.items():
+        assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"
+        assert {"summary", "description"} <= rule["annotations"].keys()
+        assert f"### {name}\n\n**{rule['labels']['severity'].capitalize()}.**" in runbook
+
+
+def test_amtool_accepts_the_example():
+    run("amtool", "check-config", PROMETHEUS / "alertmanager.yml")
+
+
+def test_one_reset_is_one_page():
+    with running_pager(group_wait="1s") as (alertmanager, notifications):
+
+        def fire(name, instance="a", **labels):
+            labels |= {"instance": instance, "device": "0000:01:00.0"} | ALERTS[name]["labels"]
+            pairs = [f'{label}="{value}"' for label, value in labels.items()]
+            run("amtool", f"--alertmanager.url={alertmanager.url}", "alert", "add", name, *pairs)
+
+        fire("CltraceDriverReset")
+        fire("CltraceDriverFault")
+        fire("CltraceOutOfResourcesSpike", app="culprit")
+        wait_for(lambda: notifications, "the page")
+        fire("CltraceOutOfResourcesSpike", app="late-bystander")
+        fire("CltraceProcessDied", app="culprit")
+        # Other hosts must still page, and by the second, host a's groups have had their turn.
+        for other in "bc":
+            fire("CltraceOutOfResourcesSpike", instance=other, app="culprit")
+            wait_for(lambda other=other: alerts_in(notifications, instance=other), "another page")
+    (page,) = [each for each in notifications if each["groupLabels"]["instance"] == "a"]
+    assert page["receiver"] == "pages"
+    assert [alert["labels"]["alertname"] for alert in page["alerts"]] == ["CltraceDriverReset"]
