@@ -145,6 +145,12 @@ class Stalls:
         scene = tracker.scene(_PRESENT, last)
         unfinished = scene.unfinished(None, _PRESENT)
         rows = scene.rows
+        if not cells[layout.HELD_WAIT_SINCE]:
+            # The last thing that the process did may have been to wait for a dropped transfer.
+            waited = rows["call"] == cells[layout.HELD_WAIT_CALL]
+            before = np.isin(rows["queue"], rows["queue"][waited])
+            before &= rows["call"] <= cells[layout.HELD_WAIT_CALL]
+            unfinished &= ~waited & ~(before & (rows["queue_flags"] & layout.OUT_OF_ORDER == 0))
         inside = (rows["end"] == 0) & (rows["doubtful"] == 0) & _FATAL_TO_LEAVE[rows["api"]]
         if not (unfinished | inside).any():
             return

@@ -48,8 +48,8 @@ LANE = Struct("<IIBB")  # queue, context, device, queue flags
 SCOPE_PIECE = Struct("<HBxdI")  # job, expected, job size, scope
 GEOMETRY = Struct("<I3Q3I")  # dimensions, global size, local size
 PAYLOAD = Struct("<IHH4xQ4Q")  # local memory, kernel, buffer arguments, bytes, inline values
-BEGIN_RECORD = Struct("<QQQ4sI10sH16s40s52sQ")
-# The same record for calls other than launches, whose payload changes with every call.
+BEGIN_BODY = Struct("<4sI10sH16s40s52s")
+# A whole BEGIN record for calls other than launches, whose payload changes with every call.
 PLAIN_BEGIN_RECORD = Struct("<QQQBBBBI10sH16s52xQ32sQ")
 KERNEL_AT = 104
 INLINE_VALUES = 4

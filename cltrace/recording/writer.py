@@ -1,7 +1,8 @@
 """Writes one process's recording. Standard library only: it runs inside the application.
 
-There are no locks. CPython switches threads and runs signal handlers only at calls and jumps, so
-each method claims its space and fills it with neither in between. Keep it so when editing.
+There are no locks. CPython runs other threads, signal handlers and finalizers only at calls, jumps
+and the making of containers, so space is claimed and filled with none of those in between. The
+shim's comments call that "one step". Keep it so when editing.
 """
 
 import errno
@@ -176,7 +177,7 @@ class Writer:
         for start, end in (
             (_DICTIONARY_AT + self.words[layout.DICTIONARY_USED], _NOTES_AT),
             (_NOTES_AT + used_notes * layout.NOTE_SIZE, RING_AT),
-            (RING_AT + (self.head + spare_records) * RECORD_SIZE, len(self.map)),
+            (RING_AT + (self.head + 1 + spare_records) * RECORD_SIZE, len(self.map)),
         ):
             start, end = -(-start // mmap.PAGESIZE), end // mmap.PAGESIZE
             if start < end and self._shrunk:
@@ -229,11 +230,12 @@ class Writer:
         line = json.dumps({"kind": kind, "id": number, **fields}, separators=(",", ":")) + "\n"
         entry, size = line.encode(), len(line)
         room = _NAMES_END if kind in ("kernel", "site", "job") else _DICTIONARY_SIZE
-        used = self.words[layout.DICTIONARY_USED]
-        if used + size <= room:
-            self.map[_DICTIONARY_AT + used : _DICTIONARY_AT + used + size] = entry
-            self.words[layout.DICTIONARY_USED] = used + size
-            return number
+        while (used := self.words[layout.DICTIONARY_USED]) + size <= room:
+            place = slice(_DICTIONARY_AT + used, _DICTIONARY_AT + used + size)
+            if self.words[layout.DICTIONARY_USED] == used:
+                self.map[place] = entry
+                self.words[layout.DICTIONARY_USED] = used + size
+                return number
         self.words[layout.UNNAMED] += 1
         return 0
 

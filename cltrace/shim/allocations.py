@@ -22,8 +22,6 @@ def _close(call: int, lane: Lane) -> None:
 
 
 def _count(made: Any, lane: Lane, site: int, size: int) -> None:
-    if memory.released:
-        memory.record_released()
     is_svm = isinstance(made, cl.SVMPointer)
     allocation = Allocation(lane, size, site, _SVM_FREE if is_svm else _RELEASE)
     if not is_svm:
@@ -103,8 +101,6 @@ def _after_allocator(call: int, lane: Lane, site: int, size: int, *rest: Any) ->
 
 def _after_pool(call: int, lane: Lane, site: int, size: int, *rest: Any) -> None:
     pool, block = rest[1][0], rest[2]
-    if memory.released:
-        memory.record_released()
     known = memory.pool_for(pool)
     if known is None:
         known = memory.new_pool(pool, memory.lane_of_memory(block) if size else lane)

@@ -19,7 +19,7 @@ _copies: dict[int, int] = {}  # call -> sequence number of its newest copy
 
 def carry_all(older_than: int) -> None:
     """Carry every open call, and each lane's oldest commands, last written before `older_than`."""
-    unfinished = {call for lane in list(lanes.active) for call, _ in lane.pending[:]}
+    unfinished = {call for lane in list(lanes.active) for call in lane.pending[::2]}
     for call in _copies.keys() - unfinished - open_calls.keys():
         _copies.pop(call, None)
     for call in list(open_calls)[:_MAX_CARRIED]:
@@ -44,7 +44,7 @@ def _telling_commands(lane: Lane) -> list[tuple[int, Any]]:
     """The oldest commands, and the first launch of each other kernel: the future suspects."""
     pending = lane.pending[:]
     chosen: dict[object, tuple[int, Any]] = {}
-    for position, entry in enumerate(pending):
+    for position, entry in enumerate(zip(pending[::2], pending[1::2], strict=True)):
         record = writer.read_back(_copies.get(entry[0], entry[0]))
         if record is not None and len(chosen) < _PER_LANE:
             kernel = record[layout.KERNEL_AT : layout.KERNEL_AT + 2]
@@ -61,7 +61,7 @@ def _carry(call: int, lane: Lane | None, older_than: int) -> bool:
     body = bytes([layout.CARRIED]) + body[1:]
     pack = RECORD.pack_into
     # The test and the write are one step: a copy never follows the record that ends its call.
-    if (call in open_calls) if lane is None else (lane.pending and lane.pending[0][0] <= call):
+    if (call in open_calls) if lane is None else (lane.pending and lane.pending[0] <= call):
         seq = writer.head = writer.head + 1
         pack(writer.map, RING_AT + seq % writer.slots * RECORD_SIZE, seq, began, call, body, seq)
         _copies[call] = seq

@@ -29,7 +29,8 @@ _dropping: list[Any] = [None]
 _maps = iter(partial(getattr, writer, "map"), None)
 _cell_at = repeat(_CELL_AT[0])
 _read_cell = map(_CELL.unpack_from, _maps, _cell_at)
-_clear_cell = map(_CELL.pack_into, _maps, _cell_at, repeat(0), repeat(0))
+# The call stays in the cell: if the process now ends abruptly, readers know that it had finished.
+_clear_cell = map(Struct("<Q").pack_into, _maps, repeat(layout.HELD_WAIT_SINCE * 8), repeat(0))
 _transfers = map(_dropping.__getitem__, repeat(0))
 _endings = zip(_read_cell, finalizers.clock, _transfers, _clear_cell, strict=False)
 # A weak reference's callback is passed the reference, which `next` takes as an unused default.
@@ -70,12 +71,9 @@ def hook_get_ward(original: Any) -> Any:
 
 def record_ended() -> None:
     for _ in range(len(ended)):
-        try:
-            (call, since), until, transfer, _nothing = ended.popleft()
-        except IndexError:  # another thread took it
-            return
-        if call:
-            _alive, lane, site, handle = transfer
+        ending = ended.popleft() if ended else None  # another thread may have taken it
+        if ending is not None and ending[0][1]:
+            (_call, since), until, (_alive, lane, site, handle), _nothing = ending
             events.Watch.last_look = max(events.Watch.last_look, until)
             flags = layout.BLOCKING | layout.IMPLICIT
             records.whole_call(_WAIT, flags, lane, site, 0, [handle], (since, until))

@@ -45,7 +45,7 @@ class Lane:
         self.in_order = not flags & layout.OUT_OF_ORDER
         self.timed = False  # device times are wanted, and the queue has them
         self.closed = False  # its `with` block has ended, so pyopencl warns at every use
-        self.pending: list[tuple[int, Any]] = []
+        self.pending: list[Any] = []  # a call, its event, the next call, and so on
         self.gates: dict[int, int] = {}  # user event -> the first command that it holds back
         self.head_started = 0  # the oldest pending command was not running before this
         self.looked = 0  # when that command was last seen unfinished

@@ -3,15 +3,18 @@
 import sys
 from functools import partial
 from time import monotonic_ns
+from types import FrameType
 from typing import Any
 
 from cltrace.recording import apis, layout
 from cltrace.recording.layout import END, RECORD_SIZE
 from cltrace.recording.writer import RING_AT
-from cltrace.shim import dropped, failures, gates, kernels, lanes, records, session, sites, trouble
-from cltrace.shim.lanes import NOWHERE, Lane
+from cltrace.shim import dropped, failures, gates, kernels, records, session, sites, trouble
+from cltrace.shim.dropped import ended as ended_waits
+from cltrace.shim.kernels import Arguments
+from cltrace.shim.lanes import NOWHERE, Lane, active, by_event
 from cltrace.shim.opencl import cl, code_of
-from cltrace.shim.scopes import current
+from cltrace.shim.scopes import Scope, current
 from cltrace.shim.state import forget_oldest, open_calls, thread, writer
 from cltrace.shim.traced import as_called_from, failed_unrecorded, unrecorded
 
@@ -21,7 +24,14 @@ _HEAD = layout.HEAD.pack(layout.BEGIN, _LAUNCH, 0, 0)
 _NO_GEOMETRY = bytes(layout.GEOMETRY.size)
 
 _geometries: dict[tuple[Any, Any, Any], bytes] = {}
-_wait = cl.Event.wait
+_wait, _getframe = cl.Event.wait, sys._getframe
+_pack_body, _pack_record = layout.BEGIN_BODY.pack, layout.RECORD.pack_into
+_pack_success = layout.SUCCESS_RECORD.pack_into
+
+
+def _site_in(body: bytes) -> int:
+    site: int = layout.BEGIN_BODY.unpack(body)[3]
+    return site
 
 
 def _measure(global_size: Any, local_size: Any, in_groups: Any) -> tuple[bytes, bool]:
@@ -59,19 +69,39 @@ def _pinpoint(lane: Lane, event: Any, site: int) -> None:
     try:
         flags = layout.BLOCKING | layout.BY_SHIM
         records.begin(claimed, api, flags, lane, site, 0, [event.int_ptr])
-        _wait(event)
-    except cl.Error as error:
-        code = code_of(error) or 0
-    finally:
+        try:
+            _wait(event)
+        except cl.Error as error:
+            code = code_of(error) or 0
         records.end(claimed[0], layout.FAILED if code else layout.RETURNED, code)
+    finally:
+        records.end(claimed[0], layout.RAISED)
     failures.poll(lane, layout.WAITED)
+
+
+def _describe(
+    lane: Lane, arguments: Arguments, frame: FrameType | None, sizes: tuple[Any, ...], scope: Scope
+) -> bytes:
+    """The body of a launch's BEGIN record. It is kept, since the next launch is often the same."""
+    global_size, local_size, in_groups, allow_empty = sizes
+    is_plain = type(global_size) is tuple and (local_size is None or type(local_size) is tuple)
+    geometry, head = _geometries.get(sizes[:3]) if is_plain else None, _HEAD
+    if geometry is None:
+        geometry, is_empty = _measure(global_size, local_size, in_groups)
+        is_plain = is_plain and not is_empty
+        if is_empty and allow_empty:  # pyopencl enqueues a marker instead
+            head = layout.HEAD.pack(layout.BEGIN, _MARKER, 0, 0)
+    site = sites.site_of(frame)
+    body = _pack_body(head, thread.id, lane.packed, site, scope.packed, geometry, arguments.packed)
+    # Through a library's frame, the same line of it can serve different lines of the application.
+    if is_plain and frame is not None and sites.by_code.get(id(frame.f_code)) is not None:
+        origin = (frame.f_code, frame.f_lasti, scope, thread.id)
+        arguments.repeat = (lane.packed, global_size, local_size, in_groups, *origin, body)
+    return body
 
 
 def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
     """`depth` is how far up the stack the application's frame usually is."""
-    getframe, by_code, geometries = sys._getframe, sites.by_code, _geometries
-    by_event, active, ended_waits = lanes.by_event, lanes.active, dropped.ended
-    pack_begin, pack_end = layout.BEGIN_RECORD.pack_into, layout.SUCCESS_RECORD.pack_into
 
     def enqueue_nd_range_kernel(
         queue: Any,
@@ -83,46 +113,52 @@ def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
         g_times_l: Any = False,
         allow_empty_ndrange: Any = False,
     ) -> Any:
-        call, problem, run = 0, None, original
+        call = 0
+        problem = None
+        run = original
         try:
             try:
                 if writer.head < writer.chore_at or session.ready():
                     if ended_waits:
                         dropped.record_ended()
-                    lane, arguments, head, handles = queue._cltrace, kernel._cltrace, _HEAD, None
+                    lane, arguments, scope = queue._cltrace, kernel._cltrace, current.get()
                     try:
-                        geometry = geometries[global_work_size, local_work_size, g_times_l]
-                    except (KeyError, TypeError) as error:
+                        frame: Any = _getframe(depth)
+                    except ValueError as error:  # the stack is not that deep
                         if trouble.is_applications(error):
                             raise
-                        geometry, is_empty = _measure(global_work_size, local_work_size, g_times_l)
-                        if is_empty and allow_empty_ndrange:  # pyopencl enqueues a marker instead
-                            head = layout.HEAD.pack(layout.BEGIN, _MARKER, 0, 0)
-                    try:
-                        frame = getframe(depth)
-                        site = by_code[id(frame.f_code)][frame.f_lasti]  # type: ignore[index]
-                    except (KeyError, TypeError, ValueError) as error:
-                        if trouble.is_applications(error):
-                            raise
-                        site = sites.site_of(getframe())
+                        frame = _getframe().f_back
+                    where, sizes, groups, unit, code, line, within, by, body = arguments.repeat
+                    if not (
+                        where is lane.packed
+                        and code is frame.f_code
+                        and line == frame.f_lasti
+                        and within is scope
+                        and by == thread.id
+                        and unit is g_times_l
+                        and global_work_size.__class__ is tuple
+                        and local_work_size.__class__ is groups.__class__
+                        and sizes == global_work_size
+                        and groups == local_work_size
+                    ):
+                        asked = (global_work_size, local_work_size, g_times_l, allow_empty_ndrange)
+                        body = _describe(lane, arguments, frame, asked, scope)
                     if wait_for is not None:
                         wait_for = gates.as_sequence(wait_for)
                         handles = gates.handles_of(wait_for)
-                        head = head[:3] + bytes((min(len(handles), 255),))
+                        body = b"%b%c%b" % (body[:3], min(len(handles), 255), body[4:])
                         if gates.unset:
                             gates.enter(lane, handles, writer.head + 1, True)
                     if lane.closed:
-                        run = as_called_from(getframe().f_back, original)
-                    scope, thread_id, time = current.get().packed, thread.id, monotonic_ns()
+                        run = as_called_from(_getframe().f_back, original)
+                    time = monotonic_ns()
                     call = writer.head = writer.head + 1
                     open_calls[call] = None
-                    pack_begin(
-                        writer.map, RING_AT + call % writer.slots * RECORD_SIZE, call, time, call,
-                        head, thread_id, lane.packed, site, scope, geometry, arguments.packed, call,
-                    )  # fmt: skip
+                    offset = RING_AT + call % writer.slots * RECORD_SIZE
+                    _pack_record(writer.map, offset, call, time, call, body, call)
                     if arguments.many:
                         writer.append_list(layout.ARGS, call, arguments.many, layout.INLINE_VALUES)
-                    if handles:
+                    if wait_for:
                         writer.append_list(layout.WAITS, call, handles, 0)
             except Exception as error:
                 if trouble.is_applications(error):
@@ -136,23 +172,22 @@ def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
                 handle, time = event.int_ptr, monotonic_ns()
                 # One step, from here to the record: no poll can come between them.
                 del open_calls[call]
-                lane.pending += ((call, event),)
+                lane.pending += (call, event)
                 by_event[handle] = lane
                 active[lane] = None
                 seq = writer.head = writer.head + 1
-                pack_end(
-                    writer.map, RING_AT + seq % writer.slots * RECORD_SIZE,
-                    seq, time, call, END, handle, seq,
-                )  # fmt: skip
+                offset = RING_AT + seq % writer.slots * RECORD_SIZE
+                _pack_success(writer.map, offset, seq, time, call, END, handle, seq)
                 if pinpoint:
                     with trouble.contained("cannot wait after a launch"):
-                        _pinpoint(lane, event, site)
+                        _pinpoint(lane, event, _site_in(body))
             if problem is not None:
                 unrecorded(call, _NAME, problem)
             return event
         except BaseException as error:
             if call in open_calls:
                 limits = partial(kernels.limits, kernel, queue)
+                site = _site_in(body)
                 failures.call_raised(call, _LAUNCH, lane, site, error, arguments.number, limits)
             elif problem is not None:
                 failed_unrecorded(_LAUNCH, error, NOWHERE)

@@ -114,9 +114,8 @@ def update_pool(pool: Pool, blocks: int, used: int, managed: int) -> None:
 
 def record_released(recording: bool = True) -> None:
     for _ in range(len(released)):
-        try:
-            allocation, time = released.popleft()
-        except IndexError:  # another thread took it
+        allocation, time = released.popleft() if released else (None, 0)
+        if allocation is None:  # another thread took it
             return
         _tally(allocation, -1)
         handles.pop(allocation.handle, None)

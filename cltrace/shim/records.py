@@ -55,7 +55,7 @@ def succeed(call: int, handle: int = 0) -> None:
 def succeed_with_event(call: int, lane: Lane, handle: int, event: object) -> None:
     time = monotonic_ns()
     del open_calls[call]
-    lane.pending += ((call, event),)
+    lane.pending += (call, event)
     by_event[handle] = lane
     active[lane] = None
     seq = writer.head = writer.head + 1
@@ -89,7 +89,9 @@ def whole_call(
 ) -> int:
     """A call that was only heard of afterwards."""
     claimed = [0]
+    ending = (layout.FAILED if code else layout.RETURNED, code, memory, times[1])
     try:
-        return begin(claimed, api, flags, lane, site, size, waits, times[0])
+        end(begin(claimed, api, flags, lane, site, size, waits, times[0]), *ending)
     finally:
-        end(claimed[0], layout.FAILED if code else layout.RETURNED, code, memory, times[1])
+        end(claimed[0], *ending)  # a signal's exception may have landed in the first try
+    return claimed[0]

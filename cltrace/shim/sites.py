@@ -11,15 +11,15 @@ _MAX_STACK = 30
 # By id(code): site ids by instruction, or None for a library's code. Hashing a code object, and
 # `f_lineno`, take time in proportion to the function's length.
 by_code: dict[int, dict[int, int] | None] = {}
+_UNMET: dict[int, int] = {}
 _codes: list[CodeType] = []  # kept alive, so that their ids stay theirs
 _by_line: dict[tuple[str, int], int] = {}
 
 
 def site_of(frame: FrameType | None) -> int:
     while frame is not None:
-        try:
-            known = by_code[id(frame.f_code)]
-        except KeyError:
+        known = by_code.get(id(frame.f_code), _UNMET)
+        if known is _UNMET:
             known = _meet(frame)
         if known is not None:
             site = known.get(frame.f_lasti)

@@ -6,7 +6,7 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from cltrace.recording import apis, layout
-from cltrace.shim import dropped, failures, gates, records, session, trouble
+from cltrace.shim import dropped, failures, gates, memory, records, session, trouble
 from cltrace.shim.lanes import NOWHERE, Lane
 from cltrace.shim.opencl import code_of
 from cltrace.shim.sites import site_of
@@ -46,6 +46,8 @@ def traced(
                     if writer.head < writer.chore_at or session.ready():
                         if dropped.ended:
                             dropped.record_ended()
+                        if memory.released:
+                            memory.record_released()
                         lane, size, waits, flags = describe(*args, **kwargs)
                         handles: Any = ()
                         if waits is not None:

@@ -24,8 +24,10 @@ def _wait(event: Any) -> Described:
 
 
 def _wait_for_events(events: Any) -> Described:
-    listed = type(events) in (list, tuple) and events
-    return _lane_of(events[-1]) if listed else lanes.newest_context().lane, 0, events, BLOCKING
+    if type(events) in (list, tuple) and events:
+        return _lane_of(events[-1]), 0, events, BLOCKING
+    # Here pyopencl refuses an iterable without a length, so that one must reach it unread.
+    return lanes.newest_context().lane, 0, events if hasattr(events, "__len__") else None, BLOCKING
 
 
 def _finish(queue: Any) -> Described:

@@ -76,8 +76,7 @@ class Evidence:
             elif path.is_dir() and (path / FILE_NAME).exists():
                 self._open_state(path / FILE_NAME, str(path))
             elif path.is_dir():
-                self._open_folder(path, str(path))
-                if not self._files and any(path.iterdir()):
+                if self._open_folder(path, str(path)) and not self._files:
                     raise CltraceError(f"{path}: holds no recording that can be read")
             else:
                 Recording(path).close()
@@ -93,8 +92,9 @@ class Evidence:
         if (store.parent / COPIES_FOLDER).is_dir():
             self._open_folder(store.parent / COPIES_FOLDER, f"{shown_as}/{COPIES_FOLDER}")
 
-    def _open_folder(self, folder: Path, shown_as: str) -> None:
-        found = {}
+    def _open_folder(self, folder: Path, shown_as: str) -> int:
+        """Returns how many files could not be read."""
+        found, refused = {}, 0
         for name in sorted(os.listdir(folder)):
             if name.endswith(".part") or (folder / name).is_dir():
                 continue
@@ -104,7 +104,9 @@ class Evidence:
                     found[recording.id] = (recording.identity.started_wall_ns, name)
             except CltraceError as error:
                 self._complain(str(error))
+                refused += 1
         self._files = [(folder / name, f"{shown_as}/{name}") for _, name in sorted(found.values())]
+        return refused
 
     def each_recording(self, read: Callable[[Recording], None]) -> None:
         """Oldest first, and one open at a time, since there may be thousands."""

@@ -96,7 +96,7 @@ class Lab:
         self.kernel_log.write_text("6,1,1000,-;Linux version 6.8.0\n")
         self._scripts = 0
 
-    def _command(self, source, prelude, traced, env):
+    def command(self, source, prelude=True, traced=True, env=None):
         self._scripts += 1
         script = self.place / f"program-{self._scripts}" / "app.py"
         script.parent.mkdir()
@@ -110,7 +110,7 @@ class Lab:
     def run(self, source, *, env=None, prelude=True, traced=True, exit_code=0):
         """The app is called `app`. `exit_code=None` takes any."""
         done = subprocess.run(
-            **self._command(source, prelude, traced, env), capture_output=True, timeout=240
+            **self.command(source, prelude, traced, env), capture_output=True, timeout=240
         )
         assert exit_code in (None, done.returncode), f"{done.returncode}\n{done.stderr}"
         return done
@@ -119,7 +119,7 @@ class Lab:
     def running(self, source, *, env=None, prelude=True, traced=True):
         """The process is killed on the way out, if it has not ended."""
         with subprocess.Popen(
-            **self._command(source, prelude, traced, env),
+            **self.command(source, prelude, traced, env),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         ) as process:
