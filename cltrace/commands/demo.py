@@ -46,7 +46,8 @@ def command(parent: Path, serve: bool, port: int | None) -> None:
         tour.show_metrics()
         tour.show_sizes()
         tour.show_diagnosis()
-        click.secho(printable(f"\nReport: {tour.write_report().absolute()}"), bold=True)
+        report = printable(str(tour.write_report().absolute()))
+        click.secho(f"\nReport: {report}", bold=True)
         if serve:
             with suppress(KeyboardInterrupt):
                 for page in ("metrics", "incidents"):
