@@ -122,7 +122,11 @@ def test_a_ring_that_has_wrapped_still_shows_the_calls_before_the_incident(lab, 
 
 
 def test_many_incidents_are_grouped_and_only_some_are_held_in_full(lab, report):
-    lab.run(f"{MISUSE}\n" * 30)
+    on_a_line_of_its_own = """
+        try: cl.enqueue_copy(queue, np.zeros(9999, np.int32), data)
+        except cl.Error: pass
+    """
+    lab.run(on_a_line_of_its_own * 30)
 
     page = report(lab.folder)
 
