@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -24,18 +25,30 @@ _MAX_MEMBERS = 20_000
 def pack(folder: Path, target: Path) -> None:
     """`folder` is laid out like a state folder."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
+    if len(files) > _MAX_MEMBERS:
+        raise CltraceError(
+            f"a bundle holds at most {_MAX_MEMBERS - 1:,} recordings; export fewer at a time"
+        )
     unpacked = sum(path.stat().st_size for path in files)
-    for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
-        with zipfile.ZipFile(target, "w", method) as bundle:
-            bundle.writestr(_MANIFEST, json.dumps({"version": VERSION, "cltrace": __version__}))
-            for path in files:
-                bundle.write(path, path.relative_to(folder).as_posix())
-        if unpacked <= _allowed(target):
-            return
+    manifest = json.dumps({"version": VERSION, "cltrace": __version__})
+    # Not straight to the target: that may be a pipe, which cannot be measured or written twice.
+    with tempfile.TemporaryFile() as packed:
+        for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+            packed.seek(0)
+            packed.truncate()
+            with zipfile.ZipFile(packed, "w", method, strict_timestamps=False) as bundle:
+                bundle.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
+                for path in files:
+                    bundle.write(path, path.relative_to(folder).as_posix())
+            if unpacked <= _allowed(packed.tell()):
+                break
+        packed.seek(0)
+        with target.open("wb") as file:
+            shutil.copyfileobj(packed, file)
 
 
-def _allowed(bundle: Path) -> int:
-    return _ALWAYS_ALLOWED + _MAX_RATIO * bundle.stat().st_size
+def _allowed(packed_bytes: int) -> int:
+    return _ALWAYS_ALLOWED + _MAX_RATIO * packed_bytes
 
 
 def unpack(path: Path, folder: Path) -> None:
@@ -45,15 +58,16 @@ def unpack(path: Path, folder: Path) -> None:
             _check_manifest(path, bundle)
             members = [info for info in bundle.infolist() if _MEMBER.fullmatch(info.filename)]
             size = sum(info.file_size for info in members)
-            if size > _allowed(path) or len(members) > _MAX_MEMBERS:
+            if size > _allowed(path.stat().st_size) or len(members) > _MAX_MEMBERS:
                 raise CltraceError(
                     f"{path}: would unpack to {size:,} bytes in {len(members):,} files, "
                     "far more than a bundle of its size holds"
                 )
+            if FILE_NAME not in bundle.namelist():
+                raise CltraceError(f"{path}: a damaged bundle (it has no {FILE_NAME})")
             (folder / COPIES_FOLDER).mkdir()
             for info in members:
-                if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise CltraceError(f"{path}: {info.filename} is packed in an unknown way")
+                _check_method(path, info)
                 # zipfile stops at the declared size, so the sum above holds.
                 with bundle.open(info) as source, (folder / info.filename).open("wb") as target:
                     shutil.copyfileobj(source, target)
@@ -63,9 +77,16 @@ def unpack(path: Path, folder: Path) -> None:
         raise CltraceError(f"{path}: cannot unpack it ({error.strerror or error})") from error
 
 
+def _check_method(path: Path, info: zipfile.ZipInfo) -> None:
+    """For any other method, zipfile does not limit how much one read unpacks."""
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise CltraceError(f"{path}: {info.filename} is packed in an unknown way")
+
+
 def _check_manifest(path: Path, bundle: zipfile.ZipFile) -> None:
     if _MANIFEST not in bundle.namelist():
         raise CltraceError(f"{path}: a zip file, but not a cltrace bundle")
+    _check_method(path, bundle.getinfo(_MANIFEST))
     with bundle.open(_MANIFEST) as file:
         manifest = parse_json(file.read(65536), f"{path}: its manifest")
     version = manifest.get("version") if isinstance(manifest, dict) else None

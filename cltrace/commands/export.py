@@ -1,0 +1,59 @@
+"""`cltrace export`: a timeline for Perfetto, or a bundle for a ticket."""
+
+import os
+from pathlib import Path
+
+import click
+
+from cltrace.commands.inputs import complain, with_evidence
+from cltrace.commands.output import replacing
+from cltrace.errors import CltraceError
+from cltrace.recording.reader import Recording
+from cltrace.reporters.perfetto import Timeline
+from cltrace.store.evidence import Evidence
+from cltrace.text import plural
+
+
+def _write_perfetto(evidence: Evidence, target: Path) -> None:
+    diagnosis = evidence.diagnosis
+    with target.open("wb") as file:
+        timeline = Timeline(file)
+
+        def add(recording: Recording) -> None:
+            if lost := timeline.add_recording(recording):
+                complain(f"{recording.shown_as}: {plural(lost, 'record')} overwritten or damaged")
+
+        evidence.each_recording(add)
+        if left_out := timeline.add_diagnosis(diagnosis, evidence.calls_before):
+            complain(f"left out {plural(left_out, 'driver event')} whose time cannot be told")
+
+
+_WRITERS = {"perfetto": _write_perfetto, "bundle": Evidence.write_bundle}
+
+
+@click.command()
+@with_evidence
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(_WRITERS)),
+    required=True,
+    help="A trace for Perfetto's viewer, or one file that every cltrace command opens.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    required=True,
+    help="The file to write.",
+)
+def command(evidence: Evidence, form: str, output: Path) -> None:
+    """Write what PATH holds as a timeline or as a bundle.
+
+    PATH is a recording, a folder of them, the exporter's state folder or a bundle.
+    """
+    if os.path.realpath(output) == os.path.realpath(evidence.path):
+        raise CltraceError(f"{output}: is the input; choose another --output")
+    with replacing(output) as partial:
+        _WRITERS[form](evidence, partial)
