@@ -1,0 +1,94 @@
+"""Turns what waits in the outbox into spans, on the outbox's thread."""
+
+import copy
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from opentelemetry.sdk.trace import ReadableSpan
+
+from cltrace.diagnosis.facts import STALL, Facts
+from cltrace.diagnosis.incident import Incident
+from cltrace.recording.calls import Call, CallMaker
+from cltrace.recording.model import UNNAMED, Identity, Names
+from cltrace.recording.records import NO_RECORDS, ROW_WORDS, Table, Words
+from cltrace.reporters.opentelemetry import Job, Place, SpanMaker
+from cltrace_exporter.spans.backend import Backend
+from cltrace_exporter.spans.ids import derived
+
+
+@dataclass(frozen=True)
+class Origin:
+    backend: Backend
+    recording: str
+    process: Identity
+    wall_offset_ns: int
+
+    def maker(self) -> SpanMaker:
+        return SpanMaker(self.backend.resource(self.recording, self.process), self.wall_offset_ns)
+
+
+def of_rows(origin: Origin, names: Names, last_ns: int, items: Words) -> Iterator[ReadableSpan]:
+    """An item is a row, followed by the two halves of its trace id and its parent's span id."""
+    words, maker = np.ascontiguousarray(items[:, :ROW_WORDS]), origin.maker()
+    calls = CallMaker(origin.process.pid, names).make(words, NO_RECORDS)
+    spans = derived(origin.recording, "call", [call.id for call in calls]).tolist()
+    parents = items[:, ROW_WORDS:].tolist()
+    for call, span, (high, low, parent) in zip(calls, spans, parents, strict=True):
+        yield maker.call(call, Place(high << 64 | low, span, parent), last_ns)
+
+
+def of_jobs(origin: Origin, names: Names, last_ns: int, jobs: Table) -> Iterator[ReadableSpan]:
+    maker = origin.maker()
+    for values in jobs.tolist():
+        scope = dict(zip(jobs.dtype.names or (), values, strict=True))
+        job = Job(
+            name=names.jobs.get(scope["job"], UNNAMED),
+            size=scope["job_size"] if math.isfinite(scope["job_size"]) else None,
+            start_ns=scope["began"],
+            end_ns=scope["ended"] or last_ns,
+            raised=scope["raised"],
+            finished=bool(scope["ended"]),
+        )
+        trace = scope["trace_high"] << 64 | scope["trace_low"]
+        yield maker.job(job, Place(trace, scope["span"], scope["parent"]))
+
+
+class IncidentSpans:
+    """The incident's span covers the calls before it, which are its children."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        facts: Facts,
+        incident: Incident,
+        calls: list[Call],
+        app_span: tuple[int, int] | None,
+    ) -> None:
+        self._origin, self._facts = origin, copy.copy(facts)  # the main loop goes on changing it
+        high, low, span = derived(incident.id, "incident", [0, 1, 2]).tolist()
+        trace, parent = app_span or (high << 64 | low, 0)
+        self._place = Place(trace, span, parent)
+        lasted_to = facts.last_ns if facts.kind == STALL else 0
+        self._start_ns = min([facts.time_ns, *(call.start_ns for call in calls)])
+        self._end_ns = max([facts.time_ns, lasted_to, *(c.end_ns or c.start_ns for c in calls)])
+
+    def of_incident(self, incidents: list[Incident]) -> Iterator[ReadableSpan]:
+        maker, times = self._origin.maker(), (self._start_ns, self._end_ns)
+        return (maker.incident(self._facts, each, self._place, *times) for each in incidents)
+
+    def of_calls(self, calls: list[Call]) -> Iterator[ReadableSpan]:
+        maker, (trace, parent, _) = self._origin.maker(), self._place
+        spans = derived(self._facts.id, "call", [call.id for call in calls]).tolist()
+        for call, span in zip(calls, spans, strict=True):
+            yield maker.call(call, Place(trace, span, parent), self._end_ns)
+
+
+def parse_ids(trace: str, span: str) -> tuple[int, int] | None:
+    """None unless both are valid; a recording is untrusted."""
+    if re.fullmatch(r"[0-9a-f]{32}/[0-9a-f]{16}", f"{trace}/{span}"):
+        ids = int(trace, 16), int(span, 16)
+        return ids if all(ids) else None
+    return None

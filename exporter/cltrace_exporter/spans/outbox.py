@@ -1,0 +1,132 @@
+"""The bounded queue, and the thread that builds and sends spans from it.
+
+The SDK's batch processor takes only finished spans, has no priorities and counts no drops.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from cltrace_exporter.spans.backend import Backend
+from cltrace_exporter.spans.variables import Wishes
+from cltrace_exporter.trouble import Trouble
+
+Build = Callable[[Any], Iterable[ReadableSpan]]
+
+_CLOSING_SECONDS = 2.0
+# Building spans holds the GIL, so the thread leaves the main loop three quarters of the time.
+_REST_PER_WORK = 3
+
+
+class Rank(IntEnum):
+    """Earlier ones are sent first, and push later ones out of a full queue."""
+
+    INCIDENT = 0
+    BEFORE_INCIDENT = 1
+    JOB = 2
+    CALL = 3
+
+
+class _Parcel(NamedTuple):
+    items: Any  # a list or an array; `build` makes one span of each, from any slice of them
+    build: Build
+
+
+class Outbox:
+    def __init__(self, backend: Backend, wishes: Wishes) -> None:
+        self.sent = self.dropped = 0
+        self._backend, self._wishes = backend, wishes
+        self._parcels: list[deque[_Parcel]] = [deque() for _ in Rank]
+        self._queued = [0] * len(Rank)
+        self._in_flight = 0
+        self._changed = threading.Condition()
+        self._closing = threading.Event()
+        self._trouble = Trouble("the OTLP backend")
+        self._thread = threading.Thread(target=self._work, name="spans", daemon=True)
+        self._thread.start()
+
+    def holding(self) -> threading.Condition:
+        """Within this `with` block, nothing leaves the queue."""
+        return self._changed
+
+    def admit(self, rank: Rank, wanted: int) -> int:
+        """How many of these `put` has room for. The rest are counted as dropped."""
+        with self._changed:
+            taken = min(wanted, self._wishes.queue_size - sum(self._queued[: rank + 1]))
+            self.dropped += wanted - taken
+            return taken
+
+    def put(self, rank: Rank, items: Any, build: Build) -> None:
+        with self._changed:
+            if len(items):
+                self._parcels[rank].append(_Parcel(items, build))
+                self._queued[rank] += len(items)
+            excess = sum(self._queued) - self._wishes.queue_size
+            self.dropped += max(0, excess)
+            self._take(excess, reversed(Rank))
+            if self._is_due():
+                self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing.set()
+            self._changed.notify()
+        self._thread.join(_CLOSING_SECONDS)
+        with self._changed:
+            self.dropped += self._in_flight + sum(self._queued)
+            self._take(sum(self._queued), Rank)
+            self._in_flight = 0
+        self._backend.close()
+
+    def _take(self, count: int, order: Iterable[Rank]) -> list[_Parcel]:
+        taken = []
+        for rank in order:
+            parcels = self._parcels[rank]
+            while parcels and count > 0:
+                items, build = parcels.popleft()
+                if len(items) > count:
+                    parcels.appendleft(_Parcel(items[count:], build))
+                    items = items[:count]
+                taken.append(_Parcel(items, build))
+                self._queued[rank] -= len(items)
+                count -= len(items)
+        return taken
+
+    def _is_due(self) -> bool:
+        is_urgent = any(self._queued[: Rank.JOB]) or self._closing.is_set()
+        return is_urgent or sum(self._queued) >= self._wishes.batch_size
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(self._is_due, self._wishes.delay_seconds)
+                parcels = self._take(self._wishes.batch_size, Rank)
+                self._in_flight = sum(len(parcel.items) for parcel in parcels)
+                if not parcels and self._closing.is_set():
+                    return
+            if parcels:
+                began = time.thread_time()
+                self._send(parcels)
+                self._closing.wait((time.thread_time() - began) * _REST_PER_WORK)
+
+    def _send(self, parcels: list[_Parcel]) -> None:
+        try:
+            spans = [span for items, build in parcels for span in build(items)]
+            accepted, problem = self._backend.export(spans)
+        except Exception as error:  # one bad batch must not end the thread
+            accepted, problem = 0, f"{type(error).__name__}: {error}"
+        with self._changed:
+            if not self._in_flight:  # `close` has given up on these, and counted them
+                return
+            self.sent += accepted
+            self.dropped += self._in_flight - accepted
+            self._in_flight = 0
+        if problem is None:
+            self._trouble.clear()
+        elif self._trouble.problem is None:  # its wording changes from try to try
+            self._trouble.report(problem, "check the backend; spans are dropped and counted")
