@@ -1,4 +1,4 @@
-from tests.report.pages import data_of, shown, text, zoom_filter_and_select
+from tests.report.pages import shown, text, zoom_filter_and_select
 from tests.support import cases
 
 HEALTHY = """
@@ -56,9 +56,7 @@ def test_a_timeout_shows_run_times_rising_to_the_watchdog(lab, report):
     assert text(page, ".verdict .suspect") == "blur"
     assert "watchdog: " in text(page, ".sizes svg")
     assert "this incident: " in text(page, ".sizes svg")
-    assert [event["title"] for event in data_of(page)["views"][0]["events"]] == [
-        "nvidia hang, Xid 8"
-    ]
+    assert "nvidia hang, Xid 8" in text(page, ".verdict")
     zoom_filter_and_select(page, "blur")
 
 
@@ -68,6 +66,7 @@ def test_a_freeze_leads_with_the_stall_rather_than_the_kill_that_ended_it(lab, r
     page = report(lab.folder, "--stall-seconds", 1)
 
     assert text(page, ".verdict .cause") == "Long-running work"
+    assert "warp on 2 work-items" in text(page, ".verdict")
     assert "Only 2 work-items" in text(page, ".evidence")
     zoom_filter_and_select(page, "warp")
     assert "not seen to end" in text(page, ".timeline .selected")

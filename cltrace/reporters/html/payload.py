@@ -65,7 +65,7 @@ def _last_moment(facts: Facts) -> int:
 
 def _moment_label(facts: Facts) -> str:
     if facts.kind == STALL:
-        return "stall found"
+        return "stall begins"
     if facts.kind == DEATH:
         return "last sign of life"
     return "failure" if facts.code is None else code_name(facts.code)
@@ -193,6 +193,7 @@ class _Trace:
             "suspects": [[suspect.call, suspect.rank] for suspect in incident.suspects],
             "involved": [named.id for named in calls_named_by(facts) if named is not facts.longest],
             "live": facts.live_bytes,
+            "peak": facts.peak_bytes,
             "asked": refused.bytes if refused else None,
             "bufferLimit": facts.device.max_alloc_bytes if too_large else None,
         }

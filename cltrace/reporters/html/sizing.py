@@ -7,7 +7,6 @@ from typing import Any
 
 from cltrace.diagnosis.facts import WATCHDOG_SECONDS_AT_LEAST, Facts
 from cltrace.diagnosis.sizes import (
-    DEPENDENT,
     INDEPENDENT,
     TOO_FEW,
     Dimension,
@@ -42,17 +41,15 @@ class Sizing:
         if found.verdict == INDEPENDENT:
             return "Not a matter of size: the same sizes pass and fail."
         if _is_split(shown):
-            proof = "" if found.verdict == DEPENDENT else " (too few runs to be sure)"
             passed, failed = self.phrase(shown.largest_ok), self.phrase(shown.smallest_failed)
-            return f"Worked up to {passed}, failed from {failed}{proof}."
+            return f"Worked up to {passed}, failed from {failed}."
         if shown.threshold is not None:
             return f"Fails more often from {self.phrase(shown.threshold)}."
-        return "Too few runs to tell whether size matters."
+        return None
 
     @property
-    def is_telling(self) -> bool:
-        shown = self.sizes.dimensions[self.dimension]
-        return self.sizes.verdict != TOO_FEW or _is_split(shown)
+    def has_too_few(self) -> bool:
+        return bool(self.sizes.failures) and self.sizes.verdict == TOO_FEW
 
     @property
     def forecasts(self) -> list[str]:

@@ -18,7 +18,7 @@ function mountMemory(section, trace) {
 
 function drawMemory(holder, trace, { device, limit, points }) {
   const incident = trace.incident?.device === device ? trace.incident : null;
-  const peak = highest(points.map(([, live]) => live));
+  const peak = highest([incident?.peak ?? 0, ...points.map(([, live]) => live)]);
   const wanted = incident?.asked ? incident.live + incident.asked : 0;
   const chart = new Chart(holder, `Memory on ${device}: at most ${formatBytes(peak)}`);
   const top = Math.max(peak, limit ?? 0, wanted, 1);

@@ -224,9 +224,9 @@ class Painter {
       pen.stroke(mark);
       if (event.exact) pen.fill(mark);
       const when = isAway ? ` at ${formatOffset(event.time)}` : "";
-      const onLeft = x > (this.left + this.width) / 2;
-      const room = (onLeft ? x - this.left : this.width - x) - 12;
-      const label = this.fitted(event.title + when + (event.exact ? "" : " (log's clock, approximate)"), room);
+      const words = event.title + when + (event.exact ? "" : " (log's clock, approximate)");
+      const onLeft = x + 12 + this.measure(words) > this.width && x > (this.left + this.width) / 2;
+      const label = this.fitted(words, (onLeft ? x - this.left : this.width - x) - 12);
       const width = this.measure(label);
       const left = onLeft ? x - 12 - width : x + 12;
       if (taken.some(([from, to]) => left < to && left + width > from)) continue;
