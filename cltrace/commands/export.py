@@ -1,13 +1,11 @@
 """`cltrace export`: a timeline for Perfetto, or a bundle for a ticket."""
 
-import os
 from pathlib import Path
 
 import click
 
 from cltrace.commands.inputs import complain, with_evidence
-from cltrace.commands.output import replacing
-from cltrace.errors import CltraceError
+from cltrace.output import replacing
 from cltrace.recording.reader import Recording
 from cltrace.reporters.perfetto import Timeline
 from cltrace.store.evidence import Evidence
@@ -53,7 +51,5 @@ def command(evidence: Evidence, form: str, output: Path) -> None:
 
     PATH is a recording, a folder of them, the exporter's state folder or a bundle.
     """
-    if os.path.realpath(output) == os.path.realpath(evidence.path):
-        raise CltraceError(f"{output}: is the input; choose another --output")
-    with replacing(output) as partial:
+    with replacing(output, evidence.path) as partial:
         _WRITERS[form](evidence, partial)

@@ -123,7 +123,7 @@ class Diagnosis:
             site=facts.call.site if facts.call else None,
             cause=verdict.cause,
             confidence=confidence,
-            summary=verdict.summary,
+            summary=verdict.summary + remarks.leader(suspects),
             suspects=suspects,
             evidence=evidence + remarks.closing(facts, suspects, ranking.total),
             unseen=remarks.unseen(case, self.log_given) + verdict.unseen,

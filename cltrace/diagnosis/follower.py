@@ -24,6 +24,11 @@ class Follower:
         return self._tracker.unsettled
 
     @property
+    def has_open_questions(self) -> bool:
+        """Whether the mere passing of time can change anything."""
+        return self._tracker.has_open_questions
+
+    @property
     def stalls(self) -> list[Facts]:
         return list(self._stalls.ongoing.values())
 

@@ -56,6 +56,7 @@ class EventIndex:
         nearby = list(self._by_pid.get(facts.host_pid or facts.process.pid, ()))
         for events, key, now in (
             (self._by_uptime, _uptime, facts.time_ns),
+            (self._by_uptime, _uptime, facts.time_ns + facts.process.raw_clock_offset_ns),
             (self._by_wall, _wall, facts.wall_ns),
         ):
             first = bisect_left(events, now - before, key=key)
@@ -124,6 +125,8 @@ def _offset(facts: Facts, event: DriverEvent, after: int) -> int | None:
     offsets = []
     if event.uptime_ns is not None and (event.wall_ns is None or event.boot_id):
         offsets.append(event.uptime_ns - facts.time_ns)
+        if not event.stamped_on_arrival:
+            offsets.append(offsets[0] - facts.process.raw_clock_offset_ns)
     if event.wall_ns is not None and not (event.stamped_on_arrival and offsets):
         offsets.append(event.wall_ns - facts.wall_ns)
     slack = 0 if event.stamped_on_arrival else _LOG_CLOCK_SLACK_NS

@@ -28,6 +28,13 @@ def _driver_line(joined: Joined) -> str:
     return line + "."
 
 
+def leader(suspects: list[Suspect]) -> str:
+    """For the summary, once several incidents have singled one kernel out."""
+    if len(suspects) < 2 or suspects[0].tied or suspects[0].incidents < 2:
+        return ""
+    return f" Across incidents, {suspects[0].kernel} stands out."
+
+
 def closing(facts: Facts, suspects: list[Suspect], incidents: int) -> list[str]:
     lines = []
     if facts.kind == ERROR and facts.stall_seconds:

@@ -53,7 +53,8 @@ class Dimension:
 
 @dataclass
 class KernelSizes:
-    kernel: str
+    kernel: str  # or the call, for an allocation or a transfer
+    is_kernel: bool
     app: str
     launches: int
     failures: int
@@ -119,7 +120,12 @@ def _kernel(
     total = totals.get(BYTES) or next(iter(totals.values()))
     p_values = [each.p_value for each in dimensions.values() if each.p_value is not None]
     return KernelSizes(
-        *(kernel, app, max(total.launches, total.passed + total.failures)),
+        *(
+            kernel,
+            next(iter(cells)).is_kernel,
+            app,
+            max(total.launches, total.passed + total.failures),
+        ),
         *(total.failures, total.shared_failures),
         None if total.largest_ok is None else int(total.largest_ok),
         None if total.smallest_failed is None else int(total.smallest_failed),

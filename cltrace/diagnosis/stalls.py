@@ -20,6 +20,7 @@ class Stalls:
         self._tracker = tracker
         self._threshold = int(threshold_seconds * 1e9)
         self.ongoing: dict[int, Facts] = {}  # by context
+        self._last_ended: Facts | None = None
         self._reported: set[int] = set()  # anchors, so that one stall is not opened twice
 
     def remember(self, facts: Facts) -> None:
@@ -122,13 +123,17 @@ class Stalls:
         self._tracker.report(facts)
 
     def _end(self, context: int, how: str, when: int) -> None:
-        facts = self.ongoing.pop(context)
+        facts = self._last_ended = self.ongoing.pop(context)
         facts.stall_ended = how
         self._lengthen(facts, when)
 
     def hand_over(self, error: Facts) -> None:
         """A stall that ends in an error is that error's incident."""
         stall = self.ongoing.pop(error.context, None)
+        # A kernel that the watchdog cut off can read as complete, and so seem to have ended well.
+        ended, self._last_ended = self._last_ended, None
+        if stall is None and ended and error.longest and error.longest.id == ended.stall_anchor:
+            stall = ended
         if stall is not None:
             error.id, error.stall_anchor = stall.id, stall.stall_anchor
             error.stall_seconds = max(0, error.time_ns - stall.time_ns) / 1e9

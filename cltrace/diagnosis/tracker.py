@@ -50,6 +50,10 @@ class Tracker:
     def unsettled(self) -> Table:
         return rows_of(self._unsettled)
 
+    @property
+    def has_open_questions(self) -> bool:
+        return bool(len(self._unsettled) or len(self._on_probation))
+
     def open_batch(self, batch: Batch) -> None:
         self._batch, self._all = batch, None
         self.records_lost += batch.lost

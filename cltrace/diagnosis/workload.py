@@ -118,7 +118,7 @@ def count(
     sizes = {
         BYTES: rows["bytes"].astype(np.float64),
         WORK_ITEMS: np.where(is_launch, records.work_items(rows), np.nan),
-        JOB_SIZE: np.where(is_launch, rows["job_size"], np.nan),
+        JOB_SIZE: np.ascontiguousarray(rows["job_size"]),
     }
     counts = []
     for dimension, size in sizes.items():

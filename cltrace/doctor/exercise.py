@@ -149,8 +149,7 @@ def images(on: Bench) -> Calls:
         raise Unsupported("the device has no images")
     rgba = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT8)
     first, second = (cl.create_image(on.context, READ_WRITE, rgba, (8, 8)) for _ in range(2))
-    # An image's size is known only after the call, so it shows in live memory and not here.
-    yield from [("clCreateImage", 0)] * 2
+    yield from [("clCreateImage", 256)] * 2
     queue, corner = on.queue, (0, 0)
     cl.enqueue_copy(queue, first, on.host, origin=corner, region=(8, 8))
     yield "clEnqueueWriteImage", 256

@@ -5,7 +5,7 @@ import json
 import pyopencl as cl
 
 # The shim's own look-up, so that the address shown is the one that the metrics will carry.
-from cltrace.shim.devices import _pci_address
+from cltrace.shim.devices import pci_address
 from cltrace.shim.opencl import ask
 
 
@@ -19,7 +19,7 @@ def main() -> None:
                 "driver_version": device.driver_version.strip(),
                 "is_cpu": bool(device.type & cl.device_type.CPU),
                 "is_gpu": bool(device.type & cl.device_type.GPU),
-                "pci": _pci_address(device),
+                "pci": pci_address(device),
             }
             print(json.dumps(described), flush=True)
 

@@ -17,6 +17,7 @@ class Identity:
     host: str
     started_ns: int
     started_wall_ns: int
+    raw_clock_offset_ns: int = 0  # CLOCK_MONOTONIC_RAW less CLOCK_MONOTONIC, at the start
     boot_id: str | None = None
     pid_namespace: int | None = None
     forked_from: int | None = None

@@ -113,8 +113,11 @@ class Recording:
         needed = max(at + size for at, size in self.sections.values())
         if found.st_size < needed:
             raise RecordingError(self.shown_as, f"truncated: {found.st_size} of {needed} bytes")
-        what = f"{self.shown_as}: its description of the process"
-        self.identity = from_json(self.section("identity"), Identity, what)
+        described = self.section("identity")
+        try:
+            self.identity = from_json(described, Identity, "its description of the process")
+        except CltraceError as error:
+            raise RecordingError(self.shown_as, str(error)) from error
 
     def _pread(self, at: int, size: int) -> bytes:
         try:

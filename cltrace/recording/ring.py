@@ -22,6 +22,7 @@ class RingCursor:
     def __init__(self, recording: Recording, next_seq: int = 1) -> None:
         self.next_seq = next_seq
         self._recording = recording
+        self._ring_at = recording.sections["ring"][0]
         self._size = _FEWEST
         self._histories: tuple[int, Words] = (0, NO_RECORDS)
 
@@ -57,7 +58,7 @@ class RingCursor:
 
     def _seq_in_slot(self, seq: int) -> int:
         at = seq % self._recording.slots * RECORD_SIZE
-        return int.from_bytes(self._recording.section("ring", at, 8), "little")
+        return int.from_bytes(self._recording.read(self._ring_at + at, 8), "little")
 
     def _run(self, until: int | None) -> Words | int:
         """Whole records from the cursor on; or else how many are gone for good (0: none yet)."""

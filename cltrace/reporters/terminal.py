@@ -60,8 +60,12 @@ def _print_sections(out: Console, sections: dict[str, list[str]]) -> None:
     for title, lines in sections.items():
         for index, line in enumerate(lines):
             grid.add_row("" if index else f"  {title}", Text(printable(line)))
+    print_trimmed(out, grid)
+
+
+def print_trimmed(out: Console, table: Table) -> None:
     with out.capture() as captured:
-        out.print(grid)
+        out.print(table)
     out.file.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from cltrace.diagnosis.sizes import DEPENDENT, INDEPENDENT, TEST, Dimension, KernelSizes
 from cltrace.diagnosis.workload import BYTES
-from cltrace.reporters.terminal import console
+from cltrace.reporters.terminal import console, print_trimmed
 from cltrace.text import format_bytes, format_seconds, plural, printable
 
 _MEANINGS = {
@@ -30,9 +30,8 @@ def format_size(dimension: str, size: float | None) -> str:
 def print_sizes(found: list[KernelSizes]) -> None:
     out = console()
     for sizes in found:
-        counts = (
-            f"{plural(sizes.launches, 'launch', 'launches')}, {plural(sizes.failures, 'failure')}"
-        )
+        nouns = ("launch", "launches") if sizes.is_kernel else ("call", "calls")
+        counts = f"{plural(sizes.launches, *nouns)}, {plural(sizes.failures, 'failure')}"
         out.print(Text(printable(f"{sizes.kernel} ({sizes.app}): {counts}"), style="bold"))
         if sizes.failures:
             meaning = _MEANINGS.get(sizes.verdict, "too few failures or passes to tell")
@@ -71,4 +70,4 @@ def _print_dimension(out: Console, name: str, dimension: Dimension) -> None:
             f"{row.failures / outcomes:.1%}" if outcomes else "",
             format_seconds(row.mean_seconds) if row.mean_seconds else "",
         )
-    out.print(table)
+    print_trimmed(out, table)

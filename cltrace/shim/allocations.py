@@ -1,5 +1,6 @@
 """Hooks on allocation and release: buffers, sub-buffers, images, pipes, SVM and pools."""
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -52,8 +53,14 @@ def _new_svm(svm: Any, context: Any, size: Any, *_: Any, **__: Any) -> Described
     return context._cltrace.lane, int(size), None, 0
 
 
-def _new_image(h: Any, context: Any, *_: Any, **__: Any) -> Described:
-    return context._cltrace.lane, 0, None, 0  # a descriptor's shape cannot be read back
+def _new_image(h: Any, context: Any, flags: Any, format: Any, *_: Any, **__: Any) -> Described:
+    # A descriptor's shape cannot be read back, but `Image.__init__`, the hook's caller, has it.
+    constructor = sys._getframe(2)
+    shape = (
+        constructor.f_locals.get("shape") if constructor.f_code.co_name == "image_init" else None
+    )
+    size = enqueues.volume(shape) * (ask(getattr, format, "itemsize") or 0)
+    return context._cltrace.lane, size, None, 0
 
 
 def _after_image(call: int, lane: Lane, site: int, *rest: Any) -> None:

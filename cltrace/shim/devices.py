@@ -44,11 +44,11 @@ def _describe(device: Any) -> dict[str, Any]:
         **{key: _info(device, name) for key, name in _LIMITS.items()},
         "platform": platform.name.strip()[:MAX_NAME] if platform else "",
         "is_gpu": bool((_info(device, "TYPE") or 0) & cl.device_type.GPU),
-        "pci": _pci_address(device),
+        "pci": pci_address(device),
     }
 
 
-def _pci_address(device: Any) -> str | None:
+def pci_address(device: Any) -> str | None:
     extensions = (_info(device, "EXTENSIONS") or "").split()
     parts: tuple[Any, ...] | None = None
     if "cl_khr_pci_bus_info" in extensions:

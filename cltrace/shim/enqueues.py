@@ -30,12 +30,12 @@ def host_bytes(host: Any) -> int:
     return size if type(size) is int else memoryview(host).nbytes
 
 
-def _volume(region: Any) -> int:
+def volume(region: Any) -> int:
     return math.prod([int(side) for side in region]) if hasattr(region, "__len__") else 0
 
 
 def _pixels(image: Any, region: Any) -> int:
-    return _volume(region) * (ask(image.get_image_info, cl.image_info.ELEMENT_SIZE) or 0)
+    return volume(region) * (ask(image.get_image_info, cl.image_info.ELEMENT_SIZE) or 0)
 
 
 def _total(objects: Any) -> int:
@@ -87,7 +87,7 @@ def _transfer_rect(
     buffer_pitches: Any = None, host_pitches: Any = None, wait_for: Any = None,
     is_blocking: Any = True,
 ) -> Described:  # fmt: skip
-    return queue._cltrace, _volume(region), wait_for, _flags(is_blocking)
+    return queue._cltrace, volume(region), wait_for, _flags(is_blocking)
 
 
 @_hooks(_enqueue_copy_buffer_rect="clEnqueueCopyBufferRect")
@@ -95,7 +95,7 @@ def _copy_rect(
     queue: Any, src: Any, dst: Any, src_origin: Any, dst_origin: Any, region: Any,
     src_pitches: Any = None, dst_pitches: Any = None, wait_for: Any = None,
 ) -> Described:  # fmt: skip
-    return queue._cltrace, _volume(region), wait_for, 0
+    return queue._cltrace, volume(region), wait_for, 0
 
 
 @_hooks(_enqueue_fill_buffer="clEnqueueFillBuffer")
@@ -150,7 +150,7 @@ def _map(
     from numpy import dtype as as_dtype  # pyopencl has imported it
 
     items = int(shape) if hasattr(shape, "__index__") and not getattr(shape, "ndim", 0) else 0
-    size = (items or _volume(shape)) * as_dtype(dtype).itemsize
+    size = (items or volume(shape)) * as_dtype(dtype).itemsize
     return queue._cltrace, size, wait_for, _flags(is_blocking)
 
 

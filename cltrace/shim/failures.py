@@ -90,7 +90,7 @@ def _write(
     call: int, code: int, lane: Lane, flags: int, origin: tuple[int, ...], facts: Details
 ) -> None:
     context = lane.context
-    now = monotonic_ns()
+    now, wall = monotonic_ns(), time_ns()
     if context.dead or not codes.is_misuse(code):
         # Whether the context survived is the best evidence there is.
         for other in list(lanes.active):
@@ -109,7 +109,7 @@ def _write(
     _noted[key] = (note, now)
     live, held = memory.figures(lane.device)
     body = layout.FAILURE_BODY.pack(
-        *(layout.FAILURE, flags | (layout.DEAD if context.dead else 0), code, time_ns()),
+        *(layout.FAILURE, flags | (layout.DEAD if context.dead else 0), code, wall),
         *(live, memory.peak(lane.device), held, note, context.number),
     )
     writer.append(now, call, body)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from time import monotonic_ns, time_ns
+from time import CLOCK_MONOTONIC_RAW, clock_gettime_ns, monotonic_ns, time_ns
 
 from cltrace._version import __version__
 from cltrace.shim import startup
@@ -22,6 +22,8 @@ def describe(forked_from: int | None, opencl_in_parent: bool) -> dict[str, objec
         "boot_id": _boot_id(),
         "started_ns": monotonic_ns(),
         "started_wall_ns": time_ns(),
+        # The kernel stamps its log with a clock that NTP does not steer, as it does not this one.
+        "raw_clock_offset_ns": clock_gettime_ns(CLOCK_MONOTONIC_RAW) - monotonic_ns(),
         "device_timing": startup.is_set("CLTRACE_DEVICE_TIMING"),
         "pinpoint": startup.is_set("CLTRACE_PINPOINT"),
         "versions": {

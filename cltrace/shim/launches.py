@@ -136,8 +136,8 @@ def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
                         and within is scope
                         and by == thread.id
                         and unit is g_times_l
-                        and global_work_size.__class__ is tuple
-                        and local_work_size.__class__ is groups.__class__
+                        and type(global_work_size) is tuple
+                        and type(local_work_size) is type(groups)
                         and sizes == global_work_size
                         and groups == local_work_size
                     ):

@@ -5,6 +5,7 @@ from types import CodeType, FrameType
 from cltrace.shim.state import MAX_NAME, forget_oldest, writer
 
 _LIBRARIES = ("pyopencl", "pytools")
+_GENERATED = ("<generated", "<pyopencl")
 _MAX_PATH = 400
 _MAX_STACK = 30
 
@@ -42,7 +43,7 @@ def _meet(frame: FrameType) -> dict[int, int] | None:
     is_library = (
         _is_shim(frame)
         or str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
-        or code.co_filename.startswith(("<generated", "<pyopencl"))
+        or code.co_filename.startswith(_GENERATED)
     )
     _codes.append(code)
     known = by_code[id(code)] = None if is_library else {}
@@ -64,7 +65,7 @@ def stack_of(frame: FrameType | None) -> list[tuple[str, int, str]]:
     """The innermost frames, outermost first, without source text or values."""
     stack: list[tuple[str, int, str]] = []
     while frame is not None and len(stack) < _MAX_STACK:
-        if not _is_shim(frame):
+        if not _is_shim(frame) and not frame.f_code.co_filename.startswith(_GENERATED):
             code = frame.f_code
             stack.append((code.co_filename[-_MAX_PATH:], frame.f_lineno or 0, code.co_name[:80]))
         frame = frame.f_back

@@ -211,14 +211,17 @@ class Store:
             ::-1
         ]
 
-    def sizes(self) -> list[tuple[Key, Cell]]:
+    def sizes(self, app: str | None = None) -> list[tuple[Key, Cell]]:
         what = f"{self.path}: a size count"
+        # A key is a JSON list that begins with the app.
+        first = "" if app is None else f"[{json.dumps(app)},"
+        query = "SELECT key, cell FROM sizes WHERE key BETWEEN ? AND ?"
         return [
             (
                 Key(*from_json(key, tuple[str, str, bool, str, str, int], what)),
                 from_json(cell, Cell, what),
             )
-            for key, cell in self._rows("SELECT key, cell FROM sizes")
+            for key, cell in self._rows(query, first, f"{first}~")
         ]
 
     def size_bytes(self) -> int:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,69 +10,96 @@ from cltrace.errors import CltraceError
 from cltrace.recording import folder, layout
 from cltrace.recording.reader import Recording
 from cltrace.recording.snapshot import write_snapshot
-from cltrace_exporter.process import FollowedProcess
+from cltrace_exporter.process import Progress
 from cltrace_exporter.trouble import Trouble
 
 _AGAIN_NS = 30_000_000_000
+_RETRY_NS = 2_000_000_000
+_AT_ONCE = 64
 
 
 class Copies:
-    def __init__(self, place: Path) -> None:
-        self._place = place
-        self._due: dict[FollowedProcess, int] = {}
-        self._copied_at: dict[FollowedProcess, int] = {}
+    """A thread does the copying, so that a slow disk holds no metric up. `Progress.copy_due` is
+    stored, and keeps a recording from being pruned, until its copy is on disk."""
+
+    def __init__(self, source: Path, place: Path) -> None:
+        self._source, self._place = source, place
+        self._worker = ThreadPoolExecutor(1, "copies")
+        self._due: dict[str, tuple[int, Progress]] = {}  # by recording
+        self._running: dict[str, tuple[Future[None], Progress]] = {}
+        self._copied_at: dict[str, int] = {}  # of recordings that are still followed
         self.trouble = Trouble("copying recordings to the state folder")
 
-    def ask(self, process: FollowedProcess, now_ns: int) -> None:
-        last = self._copied_at.get(process)
-        self._due.setdefault(process, now_ns if last is None else last + _AGAIN_NS)
+    def ask(self, recording: str, progress: Progress, now_ns: int) -> None:
+        progress.copy_due = True
+        last = self._copied_at.get(recording)
+        self._due.setdefault(recording, (now_ns if last is None else last + _AGAIN_NS, progress))
 
-    def copy_one_due(self, now_ns: int) -> None:
-        process = next((process for process, due in self._due.items() if due <= now_ns), None)
-        if process is not None:
-            self._copied_at[process] = now_ns
-            del self._due[process]
-            if not self._copy(process.recording):
-                self.ask(process, now_ns)
-
-    def finish(self, process: FollowedProcess) -> None:
+    def finish(self, recording: Recording, progress: Progress) -> None:
         """The last copy also shows how the process ended, unless the ring has since moved on."""
-        recording = process.recording
-        is_whole = process.progress.next_seq <= recording.slots
-        if process in self._due or (is_whole and self._path(recording).exists()):
-            self._copy(recording)
-        self.drop(process)
+        is_whole = progress.next_seq <= recording.slots
+        if progress.copy_due or (is_whole and self._target(recording.id).exists()):
+            progress.copy_due = True
+            self._due[recording.id] = (0, progress)
+        self._copied_at.pop(recording.id, None)
 
-    def drop(self, process: FollowedProcess) -> None:
-        self._due.pop(process, None)
-        self._copied_at.pop(process, None)
+    def advance(self, now_ns: int) -> list[str]:
+        """Start what is due. Returns the recordings whose copies are done."""
+        done = []
+        for key, (copying, progress) in list(self._running.items()):
+            if copying.done():
+                del self._running[key]
+                if self._succeeded(copying):
+                    progress.copy_due = key in self._due
+                    done.append(key)
+                else:
+                    self._due[key] = (now_ns + _RETRY_NS, progress)
+        for key, (due, progress) in list(self._due.items()):
+            if due <= now_ns and key not in self._running and len(self._running) < _AT_ONCE:
+                del self._due[key]
+                self._running[key] = (self._worker.submit(self._copy, key, progress), progress)
+                if not progress.done:
+                    self._copied_at[key] = now_ns
+        return done
 
-    def _path(self, recording: Recording) -> Path:
-        return self._place / f"{recording.id}{layout.SUFFIX}"
+    def close(self) -> None:
+        """What has not begun stays due, for the next run."""
+        self._worker.shutdown(cancel_futures=True)
 
-    def _copy(self, recording: Recording) -> bool:
-        target = self._path(recording)
-        unfinished = Path(f"{target}{folder.UNFINISHED_SUFFIX}")
+    def _succeeded(self, copying: Future[None]) -> bool:
         try:
-            self._place.mkdir(exist_ok=True)
-            with unfinished.open("wb") as file:
-                write_snapshot(recording, file)
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(target)
-            descriptor = os.open(self._place, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-        except (OSError, CltraceError) as error:
-            with suppress(OSError):
-                unfinished.unlink()
-            if isinstance(error, OSError):
-                self.trouble.report(f"{self._place}: {error.strerror}", "free some space there")
+            copying.result()
+        except CltraceError:  # the recording has gone or is damaged: there is nothing to keep
+            return True
+        except OSError as error:
+            self.trouble.report(f"{self._place}: {error.strerror}", "free some space there")
             return False
         self.trouble.clear()
         return True
+
+    def _target(self, recording: str) -> Path:
+        return self._place / f"{recording}{layout.SUFFIX}"
+
+    def _copy(self, key: str, progress: Progress) -> None:
+        unfinished = Path(f"{self._target(key)}{folder.UNFINISHED_SUFFIX}")
+        self._place.mkdir(exist_ok=True)
+        try:
+            with (
+                Recording(self._source / progress.name, follow_links=False) as recording,
+                unfinished.open("wb") as file,
+            ):
+                recording.host_pid(progress.host_pid)
+                write_snapshot(recording, file)
+                file.flush()
+                os.fsync(file.fileno())
+            unfinished.replace(self._target(key))
+        finally:
+            unfinished.unlink(missing_ok=True)
+        descriptor = os.open(self._place, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
     def prune(self, keep_days: float, keep_mb: float, now: Callable[[], float]) -> None:
         with suppress(FileNotFoundError):

@@ -32,7 +32,7 @@ _REST_SECONDS, _SHORT_REST_SECONDS = 0.2, 0.02
 _SAVE_NS, _HOUSEKEEPING_NS = 5 * _SECOND, 10 * _SECOND
 _ROUND_NS = _SECOND // 5
 _CLOCK_STEP_SECONDS = 5
-_SERIES_DAYS = 7
+_SERIES_DAYS, _EXPIRY_SECONDS = 7, 3600
 _RECENT_SECONDS = 300
 
 
@@ -60,10 +60,13 @@ class Daemon:
             store.progress("recordings"),
             lambda recording: self._ledger.stored_incidents(self._store, recording),
         )
-        self._copies = Copies(settings.state_folder / COPIES_FOLDER)
+        self._copies = Copies(settings.folder, settings.state_folder / COPIES_FOLDER)
+        for recording, progress in self._recordings.awaiting_copies().items():
+            self._copies.ask(recording, progress, 0)
         self._counted: dict[metric.Metric, int] = {}
         self._save_everything = False
         self._saved_at = self._housekept_at = -_HOUSEKEEPING_NS
+        self._expired_at = time.monotonic()
         self._first_offset = self._offset = wall_clock() - time.monotonic()
         self._wake = threading.Event()
         self._scrapes: list[threading.Event] = []
@@ -99,6 +102,7 @@ class Daemon:
     def close(self) -> None:
         self._ledger.judge(time.monotonic_ns())
         self._spans.close()
+        self._copies.close()
         self._save()
         for process in self._recordings.followed.values():
             process.recording.close()
@@ -118,15 +122,15 @@ class Daemon:
         began = time.monotonic_ns()
         self._ledger.take_events(self._watch.poll())
         self._recordings.discover(began)
-        followed, records = self._recordings.followed, 0
+        followed, records, now = self._recordings.followed, 0, began
         for name, process in list(followed.items()):
-            now = time.monotonic_ns()
             try:
-                if process.is_due(now):
-                    records = max(records, self._follow(name, process, now))
+                if not process.is_due(now):
+                    continue
+                now = time.monotonic_ns()
+                records = max(records, self._follow(name, process, now))
             except Exception as error:
                 self._ledger.absorb(process.follower.take_findings(), now)
-                self._copies.drop(process)
                 self._recordings.refuse(name, error)
             if self._scrapes or (self._ledger.has_news and now - self._saved_at > _ROUND_NS):
                 self._answer_scrapes(anyway=True)
@@ -134,11 +138,14 @@ class Daemon:
         self._ledger.judge(now)
         self.last_round = time.monotonic()
         self._answer_scrapes(anyway=self._ledger.has_news or now - self._saved_at > _SAVE_NS)
-        self._copies.copy_one_due(now)
+        for recording in self._copies.advance(now):
+            self._recordings.note_progress(recording)
         if now - self._housekept_at > _HOUSEKEEPING_NS:
             self._housekept_at = now
             self._keep_house()
-        if self._recordings.has_backlog or any(process.has_more for process in followed.values()):
+        if self._watch.has_more or self._recordings.has_backlog:
+            return 0
+        if any(process.has_more for process in followed.values()):
             return 0
         # A fast writer laps its ring in a few tenths of a second.
         return _SHORT_REST_SECONDS if records > 512 else _REST_SECONDS
@@ -153,16 +160,20 @@ class Daemon:
             self._spans.send_batch(recording, batch)
             records += batch.records + batch.lost
         if process.count_header(self._series) or records:
-            self._recordings.note_progress(process)
+            self._recordings.note_progress(recording.id)
         if process.has_ended:
             process.finish()
         findings = process.follower.take_findings()
         if findings.changed or findings.sizes:
             tally.count_sizes(self._series, findings.sizes)
             if self._ledger.absorb(findings, now):
-                self._copies.ask(process, now)
+                # One that has ended is copied when it has been read, and only then.
+                process.progress.copy_due = True
+                if process.alive:
+                    self._copies.ask(recording.id, process.progress, now)
+                self._recordings.note_progress(recording.id)
         if process.has_ended:
-            self._copies.finish(process)
+            self._copies.finish(recording, process.progress)
             self._spans.forget(recording)
             self._recordings.close(name)
         return records
@@ -237,7 +248,11 @@ class Daemon:
         self._offset = offset
         settings, now = self.settings, self._cautious_time()
         self._longest.read(time.monotonic())
-        self._series.expire(now - _SERIES_DAYS * 86400)
+        if time.monotonic() - self._expired_at > _EXPIRY_SECONDS:
+            self._expired_at = time.monotonic()
+            for process in self._recordings.followed.values():
+                process.count_devices(self._series)  # a running process keeps its series
+            self._series.expire(now - _SERIES_DAYS * 86400)
         self._recordings.prune(self._cautious_time)
         try:
             if not self._store.path.exists():

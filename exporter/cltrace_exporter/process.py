@@ -28,6 +28,7 @@ class Progress:
     unrecorded: int = 0
     host_pid: int | None = None
     done: bool = False
+    copy_due: bool = False
 
 
 class FollowedProcess:
@@ -43,7 +44,7 @@ class FollowedProcess:
         self.alive = recording.is_alive()
         self.has_more = True  # records may be waiting
         self._stream = Stream(recording)
-        self._next_look = 0
+        self._is_busy, self._next_look = False, 0
         self._devices_known = 0
         progress.host_pid = self.host_pid = recording.host_pid(progress.host_pid)
         self.follower.resume(stored)
@@ -54,7 +55,12 @@ class FollowedProcess:
 
     def is_due(self, now_ns: int) -> bool:
         """Cheap, for the many processes that are idle."""
-        return self.has_more or now_ns >= self._next_look or self._stream.cursor.has_news()
+        if self.has_more or self._is_busy or self._stream.cursor.has_news():
+            return True
+        if now_ns < self._next_look:
+            return False
+        self._next_look = now_ns + _IDLE_LOOK_NS
+        return not self.recording.is_alive()
 
     def read(self, now_ns: int) -> Iterator[Batch]:
         """A bounded share of what is new, so that one busy process cannot starve the rest."""
@@ -70,10 +76,9 @@ class FollowedProcess:
             self.progress.next_seq = self._stream.cursor.next_seq
             self.follower.feed(batch)
             yield batch
-        busy = len(self.follower.unsettled)
-        self._next_look = now_ns if busy else now_ns + _IDLE_LOOK_NS
         if self.alive and not self.has_more:
             self.follower.look(now_ns)
+        self._is_busy = self.follower.has_open_questions
 
     @property
     def has_ended(self) -> bool:

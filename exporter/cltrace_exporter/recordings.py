@@ -144,8 +144,11 @@ class Recordings:
             structlog.get_logger().warning("skipping a file", cause=printable(cause))
         self.unreadable[name] = fingerprint
 
-    def note_progress(self, process: FollowedProcess) -> None:
-        self._changed.add(process.recording.id)
+    def note_progress(self, recording: str) -> None:
+        self._changed.add(recording)
+
+    def awaiting_copies(self) -> dict[str, Progress]:
+        return {key: progress for key, progress in self._progress.items() if progress.copy_due}
 
     def close(self, name: str) -> None:
         process = self.followed.pop(name)
@@ -170,10 +173,11 @@ class Recordings:
                 self._changed.add(key)
 
     def prune(self, now: Callable[[], float]) -> None:
-        """Only what has been read to its end goes."""
+        """Only what has been read to its end, and copied if need be, goes."""
         settings = self._settings
         try:
             unread = set(os.listdir(settings.folder)) - self._done - self.unreadable.keys()
+            unread |= {progress.name for progress in self.awaiting_copies().values()}
             folder.prune(
                 str(settings.folder), settings.keep_days, settings.keep_mb, spare=unread, now=now
             )

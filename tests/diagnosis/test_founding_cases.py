@@ -4,6 +4,7 @@ from tests.support import cases
 from tests.support.cases import gpu
 from tests.support.exporter import running_exporter
 from tests.support.programs import MIB, until_paused
+from tests.support.waiting import wait_for
 
 
 def said(incident, field="evidence"):
@@ -67,6 +68,7 @@ def test_a_kernel_past_the_watchdog_is_blamed_although_its_wait_succeeded(lab):
     confidences = [i["confidence"] for i in (with_log, with_limit, with_neither)]
     assert confidences == ["confirmed", "likely", "possible"]
     assert "reported complete" in said(with_log)
+    assert [i["kind"] for i in lab.explain("--stall-seconds", 1.5)] == ["error"]
     by_items = lab.sizes("--kernel-log", lab.kernel_log)["blur"]["dimensions"]["work_items"]
     assert (by_items["largest_ok"], by_items["smallest_failed"]) == (800, 3200)
     assert by_items["forecasts"], "the limit is learned from the confirmed hang"
@@ -94,6 +96,7 @@ def test_a_freeze_is_reported_while_it_lasts_and_survives_a_power_cycle(lab):
         until_paused(process)
         exporter.wait_for("cltrace_stalls_in_progress", 1, app="app")
         exporter.wait_for("cltrace_incidents_total", 1, cause="long_running")
+        wait_for(lambda: list(lab.state.glob("*/*.cltrace")), "the recording's copy")
         exporter.process.kill()
     shutil.rmtree(lab.folder)
 

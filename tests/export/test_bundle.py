@@ -1,4 +1,3 @@
-import importlib.util
 import json
 import re
 import shutil
@@ -27,12 +26,9 @@ def answers(path, tmp_path, *options):
         found[f"{command} for people"] = cltrace(command, path, *options).stdout
     cltrace("export", path, "--format", "perfetto", "-o", tmp_path / "trace", *options)
     found["perfetto"] = (tmp_path / "trace").read_bytes()
-    if importlib.util.find_spec("cltrace.commands.report"):
-        cltrace("report", path, "-o", tmp_path / "report.html", *options)
-        page = (tmp_path / "report.html").read_text()
-        # The report picks these calls by object identity, which a store does not keep.
-        page = re.sub(r'"involved":\[[\d,]*\]', "", page)
-        found["report"] = re.sub(rf"{re.escape(str(path))}|{re.escape(path.name)}", "PATH", page)
+    cltrace("report", path, "-o", tmp_path / "report.html", *options)
+    page = (tmp_path / "report.html").read_text()
+    found["report"] = re.sub(rf"{re.escape(str(path))}|{re.escape(path.name)}", "PATH", page)
     return found
 
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from cltrace.commands.output import replacing
 from cltrace.errors import CltraceError
+from cltrace.output import replacing
 from tests.support.programs import cltrace
 
 

@@ -41,7 +41,7 @@ def test_an_unwritable_target_gives_one_line(faults, tmp_path, target):
     result = cltrace("report", faults.folder, "-o", tmp_path / target, exit_code=1)
 
     (line,) = result.output.splitlines()
-    assert "cannot write the report" in line
+    assert "cannot write it" in line
 
 
 def test_a_failed_write_leaves_the_old_report_and_nothing_else(faults, tmp_path, monkeypatch):
@@ -59,7 +59,7 @@ def test_a_failed_write_leaves_the_old_report_and_nothing_else(faults, tmp_path,
 def test_the_input_is_never_overwritten(faults, tmp_path):
     recording = shutil.copy(faults.recordings()[0], tmp_path)
 
-    assert "own input" in cltrace("report", recording, "-o", recording, exit_code=1).output
+    assert "is the input" in cltrace("report", recording, "-o", recording, exit_code=1).output
 
 
 def test_an_empty_folder_gets_a_page_that_says_so(lab, report):

@@ -15,6 +15,10 @@ from tests.support.waiting import wait_for
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def _is_done(progress):
+    return progress["done"] and not progress["copy_due"]
+
+
 class Exporter:
     def __init__(self, process, log_path):
         self.process, self._log_path = process, log_path
@@ -30,7 +34,7 @@ class Exporter:
         with _direct.open(request, timeout=30) as response:
             return response.read().decode()
 
-    def samples(self, name, **labels):
+    def samples(self, name, /, **labels):
         return [
             sample
             for family in text_string_to_metric_families(self.get("/metrics"))
@@ -38,21 +42,21 @@ class Exporter:
             if sample.name == name and labels.items() <= sample.labels.items()
         ]
 
-    def value(self, name, **labels):
+    def value(self, name, /, **labels):
         """The sum over all series that have these labels."""
         return sum(sample.value for sample in self.samples(name, **labels))
 
-    def wait_for(self, name, value, **labels):
+    def wait_for(self, name, value, /, **labels):
         wait_for(lambda: self.value(name, **labels) >= value, f"{name}{labels} to reach {value}")
         assert self.value(name, **labels) == value
 
-    def wait_until_read(self, lab, path=None):
+    def wait_until_read(self, lab):
         """Until every process has ended and its recording has been read to the end."""
 
         def all_done():
             self.get("/metrics")  # a scrape makes the exporter store its progress
-            with Store((path or lab.state) / FILE_NAME) as store:
-                done = {p["name"] for p in store.progress("recordings").values() if p["done"]}
+            with Store(lab.state / FILE_NAME) as store:
+                done = {p["name"] for p in store.progress("recordings").values() if _is_done(p)}
             return all(file.name in done for file in lab.recordings())
 
         wait_for(all_done, "the exporter to read every recording")

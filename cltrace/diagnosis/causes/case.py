@@ -100,5 +100,8 @@ def unfinished_work(case: Case) -> str:
     count = case.facts.unfinished_count
     if not count:
         return "No traced command was unfinished."
-    among = f", among them launches of {kernel_list(case.launches)}" if case.launches else ""
+    among = ""
+    if case.launches:
+        among = ", among them launches of " if count > 1 else ": a launch of "
+        among += kernel_list(case.launches)
     return f"{plural(count, 'command was', 'commands were')} not known to have finished{among}."

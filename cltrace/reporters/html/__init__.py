@@ -1,5 +1,14 @@
-"""Reports as single HTML pages that need no network."""
+"""Reports as one self-contained HTML page."""
 
-from cltrace.reporters.html.file import write_report
+from pathlib import Path
 
-__all__ = ["write_report"]
+from cltrace.output import replacing
+from cltrace.reporters.html.gather import report_on_evidence
+from cltrace.reporters.html.page import render_report
+from cltrace.store.evidence import Evidence
+
+
+def write_report(evidence: Evidence, target: Path, incident_id: str | None = None) -> None:
+    """The report opens on `incident_id` (or the start of one), else on what matters most."""
+    with replacing(target, evidence.path) as partial:
+        partial.write_bytes(render_report(report_on_evidence(evidence, incident_id)).encode())

@@ -106,7 +106,7 @@ def report_on_stored(store: Store, facts: Facts, incident: Incident) -> Report:
             digest = digest_of(recording, [facts], allowance)
     digest.add_stored(facts, store.calls(incident.id))
     views = _Views(
-        dict(store.sizes()),
+        dict(store.sizes(incident.app)),
         store.events(newest=_RELATED_SERVED),
         lambda device: incident.watchdog_seconds if device == incident.device else None,
     )

@@ -9,7 +9,7 @@ from cltrace.diagnosis.facts import DEATH, STALL, Facts
 from cltrace.recording import apis
 from cltrace.recording.calls import Call
 from cltrace.recording.codes import code_name
-from cltrace.reporters.html.digest import Digest, calls_named_by
+from cltrace.reporters.html.digest import Digest
 from cltrace.reporters.html.driver_events import event_title
 from cltrace.reporters.html.model import Report, View
 from cltrace.reporters.html.outlines import thinned
@@ -191,7 +191,7 @@ class _Trace:
             "device": _shortened(printable(facts.device.label)),
             "call": call.id if call else None,
             "suspects": [[suspect.call, suspect.rank] for suspect in incident.suspects],
-            "involved": [named.id for named in calls_named_by(facts) if named is not facts.longest],
+            "involved": [named.id for named in (call, *facts.unfinished, *facts.chain) if named],
             "live": facts.live_bytes,
             "peak": facts.peak_bytes,
             "asked": refused.bytes if refused else None,

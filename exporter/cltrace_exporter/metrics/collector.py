@@ -1,13 +1,10 @@
-"""Serves the last published values to prometheus-client."""
+"""Serves the last published values in Prometheus's text format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-)
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
@@ -25,6 +22,7 @@ class PublishedMetrics(Collector):
 
     def __init__(self) -> None:
         self._published: dict[Metric, Published] = {}
+        self._templates: dict[Metric, tuple[list[Labels], str]] = {}
 
     def publish(self, series: SeriesSet, gauges: Mapping[Metric, Mapping[Labels, float]]) -> None:
         self._published = {
@@ -36,6 +34,44 @@ class PublishedMetrics(Collector):
     def collect(self) -> Iterator[Family]:
         for metric, values in self._published.items():
             yield _family(metric, values)
+
+    def page(self) -> bytes:
+        """What `generate_latest` makes of this collector, several times faster. Its time goes into
+        names and labels, so each family's text is kept until its series change."""
+        parts = []
+        for metric, values in self._published.items():
+            known = self._templates.get(metric)
+            if known is None or known[0] != list(values):
+                known = self._templates[metric] = (list(values), _template(_family(metric, values)))
+            parts.append(known[1] % tuple(_numbers(metric, values)))
+        return "".join(parts).encode()
+
+
+class _Only(Collector):
+    def __init__(self, family: Family) -> None:
+        self._family = family
+
+    def collect(self) -> list[Family]:
+        return [self._family]
+
+
+def _template(family: Family) -> str:
+    lines = generate_latest(_Only(family)).decode().replace("%", "%%").split("\n")[:-1]
+    return "".join(
+        f"{line}\n" if line[0] == "#" else f"{line.rpartition(' ')[0]} %r\n" for line in lines
+    )
+
+
+def _numbers(metric: Metric, values: Published) -> Sequence[float]:
+    """In the order of the family's lines: `_created` comes after all the counts."""
+    if metric.kind == catalogue.HISTOGRAM:
+        flat: list[float] = []
+        for numbers, _ in values.values():
+            flat += accumulate(numbers[:-1])
+            flat += (flat[-1], numbers[-1])
+        return flat
+    counts = [float(numbers[0]) for numbers, _ in values.values()]
+    return counts + [created for _, created in values.values() if metric.with_created]
 
 
 def _family(metric: Metric, values: Published) -> Family:

@@ -20,6 +20,7 @@ _ROTATED_COPY_LIMIT = 64
 
 class FollowedLog:
     lines_lost = 0
+    has_more = False
 
     def __init__(
         self, path: Path, place: dict[str, Any] | None, same_boot: bool, clock: Clock
@@ -48,6 +49,7 @@ class FollowedLog:
         return self._covered_ns if caught_up else None
 
     def read(self) -> list[LogLine]:
+        self.has_more = False
         if self._feed is None:
             self._try_to_open()
         if self._feed is None:
@@ -78,6 +80,7 @@ class FollowedLog:
         printed = feed.read()
         self._mark = feed.mark
         at_end = printed is None
+        self.has_more = not at_end
         if printed is None:
             printed = feed.finish() if replaced else []
         lines = [line for text in printed for line in self._reader.feed(text)]

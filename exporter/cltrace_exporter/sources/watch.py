@@ -60,6 +60,7 @@ class DriverWatch:
         library = nvml_library or NvmlLibrary()
         self._xids = XidListener(library, self._clock) if nvml else None
         self._memory = MemoryReader(library, self._clock, memory_patience_seconds)
+        self.has_more = False  # the last poll found something, so the next may too
         self._log_notice, self._nvml_notice = Notice("kernel_log"), Notice("nvml")
 
     def poll(self) -> list[DriverEvent]:
@@ -71,6 +72,7 @@ class DriverWatch:
             self._tracker.add_line(line)
         for xid in xids:
             self._tracker.add_nvml_xid(*xid)
+        self.has_more = bool(lines) or (isinstance(self._log, FollowedLog) and self._log.has_more)
         if lines or xids:
             self._bursts = None
         self._log_notice.update(self._log.readable, self._log.problem)

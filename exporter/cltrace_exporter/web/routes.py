@@ -29,7 +29,6 @@ class Routes:
         self._daemon = daemon
         self._on_loopback, self._serve_incidents = on_loopback, serve_incidents
         self._registry = CollectorRegistry()
-        self._registry.register(daemon.metrics)
         ProcessCollector(registry=self._registry)
 
     def __call__(self, target: str, headers: Message) -> Response:
@@ -49,7 +48,7 @@ class Routes:
 
     def _metrics(self, headers: Message) -> Response:
         self._daemon.freshen()
-        page = generate_latest(self._registry)
+        page = self._daemon.metrics.page() + generate_latest(self._registry)
         if "gzip" in headers.get("Accept-Encoding", ""):
             return Response(
                 gzip.compress(page, 1), _METRICS_TYPE, headers={"Content-Encoding": "gzip"}

@@ -12,11 +12,13 @@ from cltrace.errors import CltraceError
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: Path, made_from: Path | None = None) -> Iterator[Path]:
     """Gives the path to write to. It takes the place of `target` once the block has ended well.
 
     A pipe or a device (`/dev/stdout`) must not be replaced, so it is given as it is.
     """
+    if made_from is not None and os.path.realpath(target) == os.path.realpath(made_from):
+        raise CltraceError(f"{target}: is the input; choose another --output")
     try:
         mode = _mode(target)
         if mode is not None and not stat.S_ISREG(mode):
