@@ -1,5 +1,7 @@
 """The worst case for a tracer: a loop that launches an empty kernel."""
 
+import struct
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from statistics import median
@@ -11,7 +13,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 from benchmarks.common import Row, added, interleave, open_queue, scratch_folder, show, traced
 from cltrace.shim import scopes
 
-LAUNCHES, ROUNDS = 5000, 41
+LAUNCHES, ROUNDS = 5000, 31
 
 
 class _Discard(SpanExporter):
@@ -31,6 +33,7 @@ def run() -> list[Row]:
     queue = open_queue()
     kernel = cl.Program(queue.context, "kernel void empty(global int *a) {}").build().empty
     buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4096)
+    status = cl.event_info.COMMAND_EXECUTION_STATUS
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(_Discard(), max_queue_size=2 * LAUNCHES))
     tracer = provider.get_tracer("benchmark")
@@ -47,6 +50,19 @@ def run() -> list[Row]:
                 kernel(queue, (1,), None, buffer)
         queue.finish()
 
+    ring, pack = bytearray(64), struct.Struct("<QQ").pack_into
+
+    def launch_with_the_least_record() -> None:
+        """No hook, arguments or call site: two stamped writes, and each status read later."""
+        events = []
+        for step in range(LAUNCHES):
+            pack(ring, 0, step, time.monotonic_ns())
+            events.append(kernel(queue, (1,), None, buffer))
+            pack(ring, 16, step, time.monotonic_ns())
+        queue.finish()
+        for event in events:
+            event.get_info(status)
+
     @contextmanager
     def flushed() -> Iterator[None]:
         yield
@@ -58,19 +74,21 @@ def run() -> list[Row]:
                 "untraced": (nullcontext, launch),
                 "traced": (_traced_as_if_without_opentelemetry, launch),
                 "following spans": (traced, launch),
+                "floor": (nullcontext, launch_with_the_least_record),
                 "span": (flushed, launch_in_spans),
             },
             ROUNDS,
         )
     base = median(times["untraced"]) / LAUNCHES * 1e6
-    shim, following, span = (
-        added(times, arm) / LAUNCHES * 1e6 for arm in ("traced", "following spans", "span")
+    shim, following, floor, span = (
+        added(times, arm) / LAUNCHES * 1e6 for arm in ("traced", "following spans", "floor", "span")
     )
     return [
         (f"Empty launch on {queue.device.name}", f"{base:.1f} µs untraced", ""),
         ("  traced against untraced", f"{1 + shim / base:.2f}x (+{shim:.2f} µs)", "1.35x on a GPU"),
         ("  added cost against an SDK span's", f"{shim / span:.3f} (span: +{span:.1f} µs)", "0.1"),
         ("  the same, with OpenTelemetry imported", f"{following / span:.3f}", ""),
+        ("  the same, for the least record", f"{floor / span:.3f} (+{floor:.2f} µs)", ""),
     ]
 
 

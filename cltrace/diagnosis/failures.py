@@ -16,6 +16,7 @@ from cltrace.recording.records import Mask, Table
 
 REPEAT_NS = 60_000_000_000
 _MAX_NEW_PER_MINUTE = 120
+_CALLS_KEPT_IN_A_FLOOD = 16
 _MAX_REMEMBERED = 512
 _NO_ROW = records.rows_of(np.zeros((1, records.ROW_WORDS), np.uint64))
 
@@ -106,7 +107,7 @@ class Failures:
             same.repeats, same.last_ns = same.repeats + 1, time
             return same, False
         self._opened.append(time)
-        return self._open(failure, row), False
+        return self._open(failure, row, flooded), False
 
     def _echoed(self, failure: np.void, row: Table, good: Table) -> Facts | None:
         """The earlier incident that this failure only follows from."""
@@ -137,7 +138,7 @@ class Failures:
             return True
         return self._tracker.last_good_launch.get(context, 0) > first.seq
 
-    def _open(self, failure: np.void, row: Table) -> Facts:
+    def _open(self, failure: np.void, row: Table, flooded: bool) -> Facts:
         tracker = self._tracker
         seq, time, context = (int(failure[name]) for name in ("seq", "time", "context"))
         facts = tracker.new_facts(ERROR, seq, int(row["device"][0]), context, time)
@@ -146,6 +147,8 @@ class Failures:
         facts.seq, facts.wall_ns = seq, int(failure["wall"])
         self._read_record(facts, failure)
         scene = tracker.scene(seq, time)
+        if flooded:
+            scene.calls_kept = _CALLS_KEPT_IN_A_FLOOD
         facts.newest_context = int(scene.rows["context"].max(initial=context))
         since = self._by_context[context].seq if context in self._by_context else 0
         # Statuses read after a wait had failed say nothing of what was running when it did.

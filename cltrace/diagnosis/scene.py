@@ -37,8 +37,16 @@ class Scene:
     """Rows as they stood when record `seq` was written, at `time`."""
 
     def __init__(self, process: Process, words: Words, lists: Words, seq: int, time: int) -> None:
+        self.calls_kept = CALLS_KEPT
         self._process, self._lists, self.time = process, lists, time
-        self.words = words[: np.searchsorted(words[:, 2], np.uint64(seq))].copy()
+        words = words[: np.searchsorted(words[:, 2], np.uint64(seq))]
+        # Of what had long been over by then, only the latest matters.
+        known = rows_of(words)
+        over = (
+            (known["end"] != 0) & (known["settled_by"] < seq) & (known["state"] != records.PENDING)
+        )
+        over[-2 * CALLS_KEPT :] = False
+        self.words = words.compress(~over | (known["state"] >= records.FAILED), axis=0)
         rows = self.rows = rows_of(self.words)
         later = rows["settled_by"] > seq
         rows["state"][later] = records.PENDING
@@ -47,7 +55,7 @@ class Scene:
 
     def calls(self, chosen: Mask) -> list[Call]:
         needed = chosen.copy()
-        needed[-CALLS_KEPT:] = True
+        needed[-self.calls_kept :] = True
         words = self.words[needed]
         maker = CallMaker(self._process.identity.pid, self._process.names)
         return maker.make(words, lists_of(self._lists, words), chosen[needed])
@@ -113,7 +121,7 @@ class Scene:
         numbers = self.rows["call"]
         telling = self.telling(unfinished)
         chosen = telling | (numbers == subject) | (numbers == longest)
-        chosen[-CALLS_KEPT:] = True
+        chosen[-self.calls_kept :] = True
         calls = {call.id: call for call in self.calls(chosen)}
         facts.call = calls.get(subject)
         facts.longest = calls.get(longest)

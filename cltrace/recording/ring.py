@@ -26,10 +26,10 @@ class RingCursor:
         self._size = _FEWEST
         self._histories: tuple[int, Words] = (0, NO_RECORDS)
 
-    def has_news(self) -> bool:
-        """A cheap look, for recordings that are mostly idle."""
-        head = self._recording.cells[layout.HEAD_AT_HEARTBEAT]
-        return head >= self.next_seq or self._seq_in_slot(self.next_seq) >= self.next_seq
+    def has_news(self, ahead: int = 0) -> bool:
+        """Whether more than `ahead` records are waiting. One small read."""
+        wanted, head = self.next_seq + ahead, self._recording.cells[layout.HEAD_AT_HEARTBEAT]
+        return head >= wanted or self._seq_in_slot(wanted) >= wanted
 
     def read(self, until: int | None = None) -> Chunk | None:
         """The next run of records before `until`; None when there are no more for now."""

@@ -8,13 +8,12 @@ from cltrace.shim.opencl import ask, cl
 from cltrace.shim.state import Names
 
 _numbers = Names("kernel")
-NO_LAUNCH = (None,) * 9
 _PADDING = (0,) * layout.INLINE_VALUES
 _LIMITS = ("WORK_GROUP_SIZE", "COMPILE_WORK_GROUP_SIZE", "LOCAL_MEM_SIZE", "PRIVATE_MEM_SIZE")
 
 
 class Arguments:
-    __slots__ = ("by_index", "last", "many", "number", "packed", "repeat")
+    __slots__ = ("by_index", "last", "last_launch", "many", "number", "packed")
 
     def __init__(self, kernel: Any) -> None:
         self.number = _numbers[cl.Kernel.get_info(kernel, cl.kernel_info.FUNCTION_NAME)]
@@ -24,7 +23,7 @@ class Arguments:
         self.pack()
 
     def pack(self) -> None:
-        self.repeat: tuple[Any, ...] = NO_LAUNCH  # what its last launch was, and that one's record
+        self.last_launch: tuple[Any, bytes, Any] = (None, b"", None)
         sizes = [size for _, size in sorted(self.by_index.items())]
         buffers = [size for size in sizes if size > 0]
         total = sum(buffers)

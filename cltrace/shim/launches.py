@@ -1,9 +1,8 @@
-"""The hook on kernel launches: the hot path, written out flat because every call here costs."""
+"""The hook on kernel launches: the hot path."""
 
 import sys
 from functools import partial
 from time import monotonic_ns
-from types import FrameType
 from typing import Any
 
 from cltrace.recording import apis, layout
@@ -11,27 +10,20 @@ from cltrace.recording.layout import END, RECORD_SIZE
 from cltrace.recording.writer import RING_AT
 from cltrace.shim import dropped, failures, gates, kernels, records, session, sites, trouble
 from cltrace.shim.dropped import ended as ended_waits
-from cltrace.shim.kernels import Arguments
-from cltrace.shim.lanes import NOWHERE, Lane, active, by_event
+from cltrace.shim.lanes import Lane, active, by_event
 from cltrace.shim.opencl import cl, code_of
-from cltrace.shim.scopes import Scope, current
+from cltrace.shim.scopes import current
 from cltrace.shim.state import forget_oldest, open_calls, thread, writer
 from cltrace.shim.traced import as_called_from, failed_unrecorded, unrecorded
 
 _NAME = "clEnqueueNDRangeKernel"
 _LAUNCH, _MARKER = apis.NUMBERS[_NAME], apis.NUMBERS["clEnqueueMarkerWithWaitList"]
-_HEAD = layout.HEAD.pack(layout.BEGIN, _LAUNCH, 0, 0)
 _NO_GEOMETRY = bytes(layout.GEOMETRY.size)
 
 _geometries: dict[tuple[Any, Any, Any], bytes] = {}
 _wait, _getframe = cl.Event.wait, sys._getframe
 _pack_body, _pack_record = layout.BEGIN_BODY.pack, layout.RECORD.pack_into
-_pack_success = layout.SUCCESS_RECORD.pack_into
-
-
-def _site_in(body: bytes) -> int:
-    site: int = layout.BEGIN_BODY.unpack(body)[3]
-    return site
+_pack_head, _pack_success = layout.HEAD.pack, layout.SUCCESS_RECORD.pack_into
 
 
 def _measure(global_size: Any, local_size: Any, in_groups: Any) -> tuple[bytes, bool]:
@@ -79,25 +71,86 @@ def _pinpoint(lane: Lane, event: Any, site: int) -> None:
     failures.poll(lane, layout.WAITED)
 
 
-def _describe(
-    lane: Lane, arguments: Arguments, frame: FrameType | None, sizes: tuple[Any, ...], scope: Scope
-) -> bytes:
-    """The body of a launch's BEGIN record. It is kept, since the next launch is often the same."""
+def _begin(
+    claimed: list[int], queue: Any, kernel: Any, frame: Any, sizes: tuple[Any, ...], wait_for: Any
+) -> None:
+    """Write any launch's BEGIN record, and keep it if the next launch could use it again."""
+    if dropped.ended:
+        dropped.record_ended()
+    lane, arguments, scope = queue._cltrace, kernel._cltrace, current.get()
     global_size, local_size, in_groups, allow_empty = sizes
     is_plain = type(global_size) is tuple and (local_size is None or type(local_size) is tuple)
-    geometry, head = _geometries.get(sizes[:3]) if is_plain else None, _HEAD
+    geometry, api = _geometries.get(sizes[:3]) if is_plain else None, _LAUNCH
     if geometry is None:
         geometry, is_empty = _measure(global_size, local_size, in_groups)
         is_plain = is_plain and not is_empty
-        if is_empty and allow_empty:  # pyopencl enqueues a marker instead
-            head = layout.HEAD.pack(layout.BEGIN, _MARKER, 0, 0)
+        api = _MARKER if is_empty and allow_empty else _LAUNCH  # as pyopencl does
+    handles = gates.handles_of(wait_for) if wait_for is not None else []
+    if gates.unset:
+        gates.enter(lane, handles, writer.head + 1, True)
+    head = _pack_head(layout.BEGIN, api, 0, min(len(handles), 255))
     site = sites.site_of(frame)
     body = _pack_body(head, thread.id, lane.packed, site, scope.packed, geometry, arguments.packed)
+    is_plain = is_plain and wait_for is None and not arguments.many and not lane.closed
     # Through a library's frame, the same line of it can serve different lines of the application.
     if is_plain and frame is not None and sites.by_code.get(id(frame.f_code)) is not None:
-        origin = (frame.f_code, frame.f_lasti, scope, thread.id)
-        arguments.repeat = (lane.packed, global_size, local_size, in_groups, *origin, body)
-    return body
+        key = (frame.f_lasti, id(frame.f_code), lane.packed, lane.closed, scope, thread.id)
+        # The code is kept too, so that its id stays its own.
+        arguments.last_launch = ((*key, *sizes[:3]), body, frame.f_code)
+    time = monotonic_ns()
+    call = claimed[0] = writer.head = writer.head + 1
+    open_calls[call] = None
+    _pack_record(
+        writer.map, RING_AT + call % writer.slots * RECORD_SIZE, call, time, call, body, call
+    )
+    if arguments.many:
+        writer.append_list(layout.ARGS, call, arguments.many, layout.INLINE_VALUES)
+    if handles:
+        writer.append_list(layout.WAITS, call, handles, 0)
+
+
+def _raised(call: int, queue: Any, kernel: Any, error: BaseException) -> None:
+    with trouble.contained("cannot record a failure"):
+        limits = partial(kernels.limits, kernel, queue)
+        site = sites.site_of(_getframe())
+        failures.call_raised(
+            call, _LAUNCH, queue._cltrace, site, error, kernel._cltrace.number, limits
+        )
+
+
+def _launch(original: Any, caller: Any, frame: Any, pinpoint: bool, *args: Any) -> Any:
+    """Any launch. `caller` called the hook; `frame` is where to start looking for the site."""
+    queue, kernel, global_size, local_size, offset, wait_for, in_groups, allow_empty = args
+    claimed, problem, run = [0], None, original
+    try:
+        try:
+            if writer.head < writer.chore_at or session.ready():
+                if queue._cltrace.closed:
+                    run = as_called_from(caller, original)
+                wait_for = None if wait_for is None else gates.as_sequence(wait_for)
+                sizes = (global_size, local_size, in_groups, allow_empty)
+                _begin(claimed, queue, kernel, frame, sizes, wait_for)
+        except Exception as error:
+            if trouble.is_applications(error):
+                raise
+            problem = trouble.describe(error)
+        event = run(
+            queue, kernel, global_size, local_size, offset, wait_for, in_groups, allow_empty
+        )
+        if claimed[0]:
+            records.succeed_with_event(claimed[0], queue._cltrace, event.int_ptr, event)
+            if pinpoint:
+                with trouble.contained("cannot wait after a launch"):
+                    _pinpoint(queue._cltrace, event, sites.site_of(frame))
+        if problem is not None:
+            unrecorded(claimed[0], _NAME, problem)
+        return event
+    except BaseException as error:
+        if claimed[0] in open_calls:
+            _raised(claimed[0], queue, kernel, error)
+        elif problem is not None:
+            failed_unrecorded(_LAUNCH, error)
+        raise
 
 
 def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
@@ -113,84 +166,58 @@ def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
         g_times_l: Any = False,
         allow_empty_ndrange: Any = False,
     ) -> Any:
-        call = 0
-        problem = None
-        run = original
+        # A driver's call empties the processor's caches, so what counts is how little code runs.
+        # A launch like its kernel's last one only writes that one's record again.
+        frame = None
         try:
-            try:
-                if writer.head < writer.chore_at or session.ready():
-                    if ended_waits:
-                        dropped.record_ended()
-                    lane, arguments, scope = queue._cltrace, kernel._cltrace, current.get()
-                    try:
-                        frame: Any = _getframe(depth)
-                    except ValueError as error:  # the stack is not that deep
-                        if trouble.is_applications(error):
-                            raise
-                        frame = _getframe().f_back
-                    where, sizes, groups, unit, code, line, within, by, body = arguments.repeat
-                    if not (
-                        where is lane.packed
-                        and code is frame.f_code
-                        and line == frame.f_lasti
-                        and within is scope
-                        and by == thread.id
-                        and unit is g_times_l
-                        and type(global_work_size) is tuple
-                        and type(local_work_size) is type(groups)
-                        and sizes == global_work_size
-                        and groups == local_work_size
-                    ):
-                        asked = (global_work_size, local_work_size, g_times_l, allow_empty_ndrange)
-                        body = _describe(lane, arguments, frame, asked, scope)
-                    if wait_for is not None:
-                        wait_for = gates.as_sequence(wait_for)
-                        handles = gates.handles_of(wait_for)
-                        body = b"%b%c%b" % (body[:3], min(len(handles), 255), body[4:])
-                        if gates.unset:
-                            gates.enter(lane, handles, writer.head + 1, True)
-                    if lane.closed:
-                        run = as_called_from(_getframe().f_back, original)
-                    time = monotonic_ns()
-                    call = writer.head = writer.head + 1
-                    open_calls[call] = None
-                    offset = RING_AT + call % writer.slots * RECORD_SIZE
-                    _pack_record(writer.map, offset, call, time, call, body, call)
-                    if arguments.many:
-                        writer.append_list(layout.ARGS, call, arguments.many, layout.INLINE_VALUES)
-                    if wait_for:
-                        writer.append_list(layout.WAITS, call, handles, 0)
-            except Exception as error:
-                if trouble.is_applications(error):
-                    raise
-                problem = trouble.describe(error)
-            event = run(
-                queue, kernel, global_work_size, local_work_size, global_work_offset,
-                wait_for, g_times_l, allow_empty_ndrange,
+            frame = _getframe(depth)
+            if wait_for is None and writer.head < writer.chore_at and not ended_waits:
+                lane = queue._cltrace
+                key, body, _code = kernel._cltrace.last_launch
+                is_repeat = key == (
+                    frame.f_lasti, id(frame.f_code), lane.packed, lane.closed, current.get(),
+                    thread.id, global_work_size, local_work_size, g_times_l,
+                )  # fmt: skip
+            else:
+                is_repeat = False
+        except Exception as error:
+            if trouble.is_applications(error):
+                raise
+            is_repeat = False
+        if not is_repeat or pinpoint:
+            caller = _getframe().f_back
+            return _launch(
+                original, caller, frame or caller, pinpoint, queue, kernel, global_work_size,
+                local_work_size, global_work_offset, wait_for, g_times_l, allow_empty_ndrange,
             )  # fmt: skip
-            if call:
-                handle, time = event.int_ptr, monotonic_ns()
-                # One step, from here to the record: no poll can come between them.
-                del open_calls[call]
-                lane.pending += (call, event)
-                by_event[handle] = lane
-                active[lane] = None
-                seq = writer.head = writer.head + 1
-                offset = RING_AT + seq % writer.slots * RECORD_SIZE
-                _pack_success(writer.map, offset, seq, time, call, END, handle, seq)
-                if pinpoint:
-                    with trouble.contained("cannot wait after a launch"):
-                        _pinpoint(lane, event, _site_in(body))
-            if problem is not None:
-                unrecorded(call, _NAME, problem)
-            return event
+        time = monotonic_ns()
+        call = writer.head = writer.head + 1
+        try:
+            open_calls[call] = None
+            _pack_record(
+                writer.map, RING_AT + call % writer.slots * RECORD_SIZE,
+                call, time, call, body, call,
+            )  # fmt: skip
+            event = original(
+                queue, kernel, global_work_size, local_work_size, global_work_offset,
+                None, g_times_l, allow_empty_ndrange,
+            )  # fmt: skip
+            # `records.succeed_with_event`, written out.
+            handle = event.int_ptr
+            time = monotonic_ns()
+            del open_calls[call]
+            lane.pending += (call, event)
+            by_event[handle] = lane
+            active[lane] = None
+            seq = writer.head = writer.head + 1
+            _pack_success(
+                writer.map, RING_AT + seq % writer.slots * RECORD_SIZE,
+                seq, time, call, END, handle, seq,
+            )  # fmt: skip
         except BaseException as error:
             if call in open_calls:
-                limits = partial(kernels.limits, kernel, queue)
-                site = _site_in(body)
-                failures.call_raised(call, _LAUNCH, lane, site, error, arguments.number, limits)
-            elif problem is not None:
-                failed_unrecorded(_LAUNCH, error, NOWHERE)
+                _raised(call, queue, kernel, error)
             raise
+        return event
 
     return enqueue_nd_range_kernel

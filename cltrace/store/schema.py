@@ -21,7 +21,7 @@ MIGRATIONS = (
     CREATE INDEX incidents_by_recording ON incidents (recording);
     CREATE TABLE incident_calls (
         incident TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
-        calls TEXT NOT NULL
+        calls BLOB NOT NULL  -- JSON, packed with zlib
     );
     CREATE TABLE driver_events (id TEXT PRIMARY KEY, wall_ns INTEGER NOT NULL, event TEXT NOT NULL);
     CREATE INDEX driver_events_by_time ON driver_events (wall_ns);

@@ -4,9 +4,11 @@ import json
 import os
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,9 @@ from cltrace.store import schema
 
 FILE_NAME = "incidents.sqlite"
 COPIES_FOLDER = "recordings"
+_LARGEST_CALLS = 2**24
+_encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+_size_key = lru_cache(maxsize=16384)(json.dumps)
 _AGING = ("incidents", "driver_events", "sizes")
 _LARGEST_INTEGER = 2**63 - 1
 
@@ -134,9 +139,8 @@ class Store:
             ),
         )
         if calls is not None:
-            self._db.execute(
-                "REPLACE INTO incident_calls VALUES (?, ?)", (facts.id, to_json(calls))
-            )
+            packed = zlib.compress(_encode([vars(call) for call in calls]).encode(), 1)
+            self._db.execute("REPLACE INTO incident_calls VALUES (?, ?)", (facts.id, packed))
 
     def put_events(self, events: Iterable[DriverEvent]) -> None:
         self._db.executemany(
@@ -148,7 +152,7 @@ class Store:
         now = time.time_ns()
         self._db.executemany(
             "REPLACE INTO sizes VALUES (?, ?, ?)",
-            [(json.dumps(key), now, json.dumps(vars(cell))) for key, cell in cells.items()],
+            [(_size_key(key), now, _encode(vars(cell))) for key, cell in cells.items()],
         )
 
     def put_progress(self, kind: str, values: Mapping[str, object]) -> None:
@@ -158,7 +162,7 @@ class Store:
             # An unchanged value writes nothing, so an idle exporter leaves the disk alone.
             "INSERT INTO progress VALUES (?, ?, ?) ON CONFLICT (kind, key) "
             "DO UPDATE SET value = excluded.value WHERE value != excluded.value",
-            [(kind, key, json.dumps(value)) for key, value in values.items() if value is not None],
+            [(kind, key, _encode(value)) for key, value in values.items() if value is not None],
         )
         self._db.executemany(
             "DELETE FROM progress WHERE kind = ? AND key = ?",
@@ -198,10 +202,14 @@ class Store:
         return [from_json(text, Incident, f"{self.path}: an incident") for (text,) in rows]
 
     def calls(self, incident_id: str) -> list[Call]:
-        for (text,) in self._rows(
-            "SELECT calls FROM incident_calls WHERE incident = ?", incident_id
-        ):
-            return from_json(text, list[Call], f"{self.path}: an incident's calls")
+        what = f"{self.path}: an incident's calls"
+        query = "SELECT calls FROM incident_calls WHERE incident = ?"
+        for (packed,) in self._rows(query, incident_id):
+            try:
+                text = zlib.decompressobj().decompress(packed, _LARGEST_CALLS)
+            except (zlib.error, TypeError) as error:
+                raise StoreError(f"{what} are damaged ({error})") from error
+            return from_json(text, list[Call], what)
         return []
 
     def events(self, *, newest: int = -1) -> list[DriverEvent]:

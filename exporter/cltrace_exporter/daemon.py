@@ -31,6 +31,7 @@ _SECOND = 1_000_000_000
 _REST_SECONDS, _SHORT_REST_SECONDS = 0.2, 0.02
 _SAVE_NS, _HOUSEKEEPING_NS = 5 * _SECOND, 10 * _SECOND
 _ROUND_NS = _SECOND // 5
+_SPACING_NS = _SECOND // 100  # for each process: reading trickles then takes a fifth of a core
 _CLOCK_STEP_SECONDS = 5
 _SERIES_DAYS, _EXPIRY_SECONDS = 7, 3600
 _RECENT_SECONDS = 300
@@ -123,9 +124,10 @@ class Daemon:
         self._ledger.take_events(self._watch.poll())
         self._recordings.discover(began)
         followed, records, now = self._recordings.followed, 0, began
+        spacing = min(len(followed) * _SPACING_NS, 2 * _SECOND)
         for name, process in list(followed.items()):
             try:
-                if not process.is_due(now):
+                if not process.is_due(now, spacing):
                     continue
                 now = time.monotonic_ns()
                 records = max(records, self._follow(name, process, now))

@@ -44,7 +44,7 @@ class FollowedProcess:
         self.alive = recording.is_alive()
         self.has_more = True  # records may be waiting
         self._stream = Stream(recording)
-        self._is_busy, self._next_look = False, 0
+        self._is_busy, self._next_look, self._read_at = False, 0, 0
         self._devices_known = 0
         progress.host_pid = self.host_pid = recording.host_pid(progress.host_pid)
         self.follower.resume(stored)
@@ -53,20 +53,29 @@ class FollowedProcess:
             self.follower.replay(batch)
         self._stream.cursor.next_seq = progress.next_seq
 
-    def is_due(self, now_ns: int) -> bool:
-        """Cheap, for the many processes that are idle."""
-        if self.has_more or self._is_busy or self._stream.cursor.has_news():
+    def is_due(self, now_ns: int, spacing_ns: int) -> bool:
+        """Cheap, for the many processes that are idle. A batch has a fixed cost, so a trickle of
+        healthy records is read only every `spacing_ns`."""
+        cursor = self._stream.cursor
+        if self.has_more:
             return True
+        if self._is_busy or cursor.has_news():
+            is_filling = cursor.has_news(ahead=self.recording.slots // 16)
+            return now_ns >= self._read_at + spacing_ns or is_filling or self._has_new_errors()
         if now_ns < self._next_look:
             return False
         self._next_look = now_ns + _IDLE_LOOK_NS
         return not self.recording.is_alive()
 
+    def _has_new_errors(self) -> bool:
+        self.recording.refresh()
+        return sum(self.recording.error_counts().values()) > sum(self.progress.errors.values())
+
     def read(self, now_ns: int) -> Iterator[Batch]:
         """A bounded share of what is new, so that one busy process cannot starve the rest."""
         # Asked first: once the writer is gone, the end of the ring is the end.
         self.alive = self.alive and self.recording.is_alive()
-        self.has_more = True
+        self.has_more, self._read_at = True, now_ns
         for _ in range(_BATCHES_PER_ROUND):
             self.recording.refresh()
             batch = self._stream.read() if self._stream.cursor.has_news() else None

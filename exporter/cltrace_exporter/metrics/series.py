@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from cltrace.recording.model import UNNAMED
@@ -14,6 +15,11 @@ from cltrace_exporter.metrics.catalogue import LABEL_CAPS, MAX_LABEL_LENGTH, Met
 Labels = tuple[str, ...]
 # In a series that overflows, these become `other`; the code or cause is kept.
 _MERGED_LABELS = ("app", "device", "kernel", "api", "size_class")
+
+
+@lru_cache(maxsize=16384)
+def _stored_key(name: str, labels: Labels) -> str:
+    return json.dumps([name, *labels])
 
 
 @dataclass(slots=True)
@@ -107,7 +113,7 @@ class SeriesSet:
         for metric, labels in keys:
             value = self.values[metric].get(labels)
             stored = value and [value.created, value.touched, *value.numbers]
-            changes[json.dumps([metric.name, *labels])] = stored
+            changes[_stored_key(metric.name, labels)] = stored
         return changes
 
     def mark_saved(self) -> None:
