@@ -28,6 +28,7 @@ _STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
 _STATUSES = repeat(_STATUS)
 _TIMES = [getattr(cl.profiling_info, name) for name in ("QUEUED", "SUBMIT", "START", "END")]
 _BATCH = 2 * STATUS_CALLS
+_CALLS, _EVENTS = slice(0, _BATCH, 2), slice(1, _BATCH, 2)
 _get_info = cl.Event.get_info
 # STATUS bodies, by the number of calls in them.
 _BODIES = [Struct(f"{layout.STATUS_BODY.format}{count}Q").pack for count in range(STATUS_CALLS + 1)]
@@ -51,7 +52,7 @@ def poll(lane: Lane, flags: int = 0, report: bool = False) -> tuple[int, int] | 
     started = lane.head_started
     rest_started = lane.looked if lane.looked > started else started
     while pending:
-        calls, events = pending[:_BATCH:2], pending[1:_BATCH:2]
+        calls, events = pending[_CALLS], pending[_EVENTS]
         status = 0
         try:
             if not context.dead and any(map(_get_info, events, _STATUSES)):

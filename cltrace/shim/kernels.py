@@ -8,6 +8,7 @@ from cltrace.shim.opencl import ask, cl
 from cltrace.shim.state import Names
 
 _numbers = Names("kernel")
+_VALUES = slice(1, None, 2)
 _PADDING = (0,) * layout.INLINE_VALUES
 _LIMITS = ("WORK_GROUP_SIZE", "COMPILE_WORK_GROUP_SIZE", "LOCAL_MEM_SIZE", "PRIVATE_MEM_SIZE")
 
@@ -23,7 +24,7 @@ class Arguments:
         self.pack()
 
     def pack(self) -> None:
-        self.last_launch: tuple[Any, bytes, Any] = (None, b"", None)
+        self.last_launch: tuple[Any, bytes] = (None, b"")  # a key, and the record for it
         sizes = [size for _, size in sorted(self.by_index.items())]
         buffers = [size for size in sizes if size > 0]
         total = sum(buffers)
@@ -38,7 +39,7 @@ def _hook_set_many(original: Any) -> Any:
         original(kernel, indices_and_args)
         try:
             sizes = []
-            for argument in indices_and_args[1::2]:
+            for argument in indices_and_args[_VALUES]:
                 sizes.append(getattr(argument, "_cltrace_size", 0))
             known = kernel._cltrace
             if sizes != known.last:

@@ -36,6 +36,7 @@ class Lane:
         "packed",
         "pending",
         "reported",
+        "state",
         "timed",
     )
 
@@ -45,6 +46,9 @@ class Lane:
         self.in_order = not flags & layout.OUT_OF_ORDER
         self.timed = False  # device times are wanted, and the queue has them
         self.closed = False  # its `with` block has ended, so pyopencl warns at every use
+        self.state = (
+            object()
+        )  # replaced when `closed` or `packed` changes: cached records then miss
         self.pending: list[Any] = []  # a call, its event, the next call, and so on
         self.gates: dict[int, int] = {}  # user event -> the first command that it holds back
         self.head_started = 0  # the oldest pending command was not running before this
@@ -106,3 +110,4 @@ def mark_inherited() -> None:
     """In a forked child: every queue and context so far is the parent's."""
     for lane in (*_queues.values(), *(context.lane for context in _contexts.values())):
         lane.packed = lane.packed[:-1] + bytes([lane.packed[-1] | layout.INHERITED])
+        lane.state = object()

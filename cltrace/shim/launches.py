@@ -94,9 +94,8 @@ def _begin(
     is_plain = is_plain and wait_for is None and not arguments.many and not lane.closed
     # Through a library's frame, the same line of it can serve different lines of the application.
     if is_plain and frame is not None and sites.by_code.get(id(frame.f_code)) is not None:
-        key = (frame.f_lasti, id(frame.f_code), lane.packed, lane.closed, scope, thread.id)
-        # The code is kept too, so that its id stays its own.
-        arguments.last_launch = ((*key, *sizes[:3]), body, frame.f_code)
+        key = (frame.f_lasti, frame.f_code, lane.state, scope, thread.id, *sizes[:3])
+        arguments.last_launch = (key, body)
     time = monotonic_ns()
     call = claimed[0] = writer.head = writer.head + 1
     open_calls[call] = None
@@ -173,10 +172,10 @@ def make_hook(original: Any, depth: int, pinpoint: bool) -> Any:
             frame = _getframe(depth)
             if wait_for is None and writer.head < writer.chore_at and not ended_waits:
                 lane = queue._cltrace
-                key, body, _code = kernel._cltrace.last_launch
+                key, body = kernel._cltrace.last_launch
                 is_repeat = key == (
-                    frame.f_lasti, id(frame.f_code), lane.packed, lane.closed, current.get(),
-                    thread.id, global_work_size, local_work_size, g_times_l,
+                    frame.f_lasti, frame.f_code, lane.state, current.get(), thread.id,
+                    global_work_size, local_work_size, g_times_l,
                 )  # fmt: skip
             else:
                 is_repeat = False

@@ -64,7 +64,7 @@ def _hook_queue(original: Any) -> Any:
 def _hook_finalize(original: Any) -> Any:
     def _finalize(queue: Any) -> None:
         with trouble.contained("cannot follow a queue"):
-            queue._cltrace.closed = True
+            queue._cltrace.closed, queue._cltrace.state = True, object()
         original(queue)
 
     return _finalize
