@@ -2,9 +2,16 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.programs import Lab  # noqa: E402
+from tests.support.programs import KERNELS, Lab  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def compiled_kernels(tmp_path_factory):
+    """PoCL compiles a kernel at its first launch, which would read as a long run, and caches it."""
+    program = f"[launch(name).wait() for name in {KERNELS}]"
+    Lab(tmp_path_factory.mktemp("warm-up")).run(program, traced=False)
 
 
 @pytest.fixture
-def lab(tmp_path):
+def lab(tmp_path, compiled_kernels):
     return Lab(tmp_path)

@@ -67,22 +67,26 @@ def prune(
     """
     files = _listing(folder, now())
     disk = os.statvfs(folder)
-    max_bytes = min(keep_mb * 2**20, disk.f_blocks * disk.f_frsize / 2 or float("inf"))
-    oldest = now() - keep_days * 86400
-    count, total = len(files), sum(size for _, size, _ in files)
-    crowded = count > MAX_FILES or total > max_bytes
-    candidates = []
+    half_the_disk, oldest = disk.f_blocks * disk.f_frsize / 2, now() - keep_days * 86400
+    total = sum(size for _, size, _ in files)
+    room = min(keep_mb * 2**20, half_the_disk or float("inf"))
+    crowded = len(files) > MAX_FILES or total > room
+    finished = []
     for changed, size, name in files:
         if name not in spare and (crowded or changed < oldest):
-            troubled = _shows_trouble(os.path.join(folder, name))
-            if troubled is not None:
-                candidates.append((changed >= oldest, troubled, changed, size, name))
+            worth = _worth_keeping(os.path.join(folder, name))
+            if worth is not None:
+                finished.append((changed >= oldest, worth, changed, size, name))
+    # Running processes count only against the disk: many of them must not push all evidence out.
+    count, kept = len(finished), sum(size for _, _, _, size, _ in finished)
+    if half_the_disk:
+        room = min(room, half_the_disk - (total - kept))
     removed = []
-    for recent, _, _, size, name in sorted(candidates):
-        if recent and count <= MAX_FILES * _PRUNE_TO and total <= max_bytes * _PRUNE_TO:
+    for recent, _, _, size, name in sorted(finished):
+        if recent and count <= MAX_FILES * _PRUNE_TO and kept <= room * _PRUNE_TO:
             break
         if _remove(os.path.join(folder, name)):
-            count, total = count - 1, total - size
+            count, kept = count - 1, kept - size
             removed.append(name)
     return removed
 
@@ -107,8 +111,8 @@ def _listing(folder: str, now: float) -> list[tuple[float, int, str]]:
     return files
 
 
-def _shows_trouble(path: str) -> bool | None:
-    """Whether a finished recording holds a failure or may be a death; None if it must stay."""
+def _worth_keeping(path: str) -> int | None:
+    """2 with a failure, 1 if it may be a death, 0 if it is healthy; None if it must stay."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
@@ -124,7 +128,7 @@ def _shows_trouble(path: str) -> bool | None:
     finally:
         os.close(descriptor)
     cells = memoryview(header).cast("Q")
-    return cells[layout.NOTES_WRITTEN] > 0 or cells[layout.STATE] != layout.EXITED
+    return 2 if cells[layout.NOTES_WRITTEN] else int(cells[layout.STATE] != layout.EXITED)
 
 
 def _remove(path: str) -> bool:

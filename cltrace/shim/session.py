@@ -100,6 +100,9 @@ def _create(place: str) -> None:
     libraries.scan()
     atexit.unregister(_mark_exit)
     atexit.register(_mark_exit)
+    workers = sys.modules.get("multiprocessing.util")
+    if workers is not None and State.forked_from:  # a forked worker leaves by `os._exit`
+        workers.Finalize(None, _mark_exit, exitpriority=-1000)
 
 
 def _regrow() -> bool:
@@ -173,7 +176,7 @@ def stop() -> None:
 
 
 def _mark_exit() -> None:
-    if writer.path:
+    if writer.path and not State.exited:
         stop()
         State.exited = True
         with trouble.contained("cannot mark the recording as finished"):

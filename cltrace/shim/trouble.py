@@ -11,6 +11,7 @@ _OUR_PACKAGES = {
     *("cltrace", "pyopencl", "pytools", "opentelemetry", "importlib", "_frozen_importlib"),
     *("_frozen_importlib_external", "os", "posixpath", "genericpath", "json", "re", "ctypes"),
     *("contextlib", "functools", "signal", "enum", "encodings", "codecs", "collections"),
+    "multiprocessing",
 }
 _OUR_EXCEPTIONS = frozenset(("builtins", "struct", "ctypes", "pyopencl._cl"))
 _said: set[str] = set()

@@ -27,8 +27,6 @@ NO_STALLS = {
 
 @pytest.mark.parametrize("case", NO_STALLS)
 def test_what_is_no_stall(lab, case):
-    warm_up = "for name in ('load', 'blur', 'store'): launch(name).wait()\n"
-    lab.run(warm_up)  # PoCL compiles a kernel at its first launch, and then caches it
     with running_exporter(lab, "--stall-seconds", 2) as exporter:
         lab.run(HOLD_THE_GIL + NO_STALLS[case], env=gpu(lab, slow_kernel="blur", slow_ms=200))
         exporter.wait_until_read(lab)

@@ -58,6 +58,7 @@ def test_pruning_takes_old_then_healthy_recordings_and_never_live_or_foreign_fil
     (tmp_path / "foreign.cltrace").write_text("someone's notes")
 
     assert folder.prune(str(tmp_path)) == [ancient]
+    assert folder.prune(str(tmp_path), keep_mb=4.5) == [], "a running one takes no room from them"
     assert folder.prune(str(tmp_path), keep_mb=0.001) == [healthy, died]
     assert sorted(os.listdir(tmp_path)) == [os.path.basename(live.end()), "foreign.cltrace"]
 

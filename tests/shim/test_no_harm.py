@@ -244,14 +244,16 @@ def test_exceptions_from_signal_handlers_pass_through_and_tracing_goes_on(lab, e
             raised += 1
             raise {exception}("from the handler")
         signal.signal(signal.SIGALRM, interrupt)
+        def work(round):
+            signal.setitimer(signal.ITIMER_REAL, 1e-5 + round % 97 * 3e-6)
+            while raised == caught:
+                launch("blur", 1 + round % 2, spare := allocate(64)); launch("load"); launch("load")
+                cl.enqueue_copy(queue, host, data, is_blocking=False)
+                queue.finish()
+            raise AssertionError("an exception was swallowed")
         for round in range(1500):
             try:
-                signal.setitimer(signal.ITIMER_REAL, 1e-5 + round % 97 * 3e-6)
-                while raised == caught:
-                    launch("blur", 1 + round, spare := allocate(64))
-                    cl.enqueue_copy(queue, host, data, is_blocking=False)
-                    queue.finish()
-                raise AssertionError("an exception was swallowed")
+                work(round)
             except {exception}:
                 caught += 1
         launch("store").wait()

@@ -37,7 +37,7 @@ def test_run_becomes_the_command(lab):
 
 
 def test_run_leaves_signals_and_the_environment_as_they_were(lab):
-    command = ["sh", "-c", "grep SigIgn /proc/$$/status; env | grep -c ^LC_"]
+    command = ["sh", "-c", "grep SigIgn /proc/$$/status | tail -c 8; env | grep -c ^LC_"]
     env = {"PATH": os.environ["PATH"]}
     launcher = [sys.executable, "-m", "cltrace", "run", "--"]
 

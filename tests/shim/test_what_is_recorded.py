@@ -229,3 +229,20 @@ def test_calls_in_exit_handlers_are_recorded(lab):
     done = lab.run(program + PRELUDE, prelude=False)
 
     assert (len(lab.calls("--kernel", "store")), done.stderr, lab.explain()) == (300, "", [])
+
+
+def test_a_forked_worker_that_returns_has_not_died(lab):
+    program = """
+import multiprocessing
+def work():
+    set_up(); launch("warp")
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start(); worker.join()
+"""
+    env = gpu(lab, slow_kernel="warp")
+    lab.run(PRELUDE.removesuffix("set_up()\n") + program, prelude=False, env=env)
+
+    assert ([call["status"] for call in lab.calls("--kernel", "warp")], lab.explain()) == (
+        ["unknown"],
+        [],
+    )

@@ -50,12 +50,12 @@ class Exporter:
         wait_for(lambda: self.value(name, **labels) >= value, f"{name}{labels} to reach {value}")
         assert self.value(name, **labels) == value
 
-    def wait_until_read(self, lab):
+    def wait_until_read(self, lab, state=None):
         """Until every process has ended and its recording has been read to the end."""
 
         def all_done():
             self.get("/metrics")  # a scrape makes the exporter store its progress
-            with Store(lab.state / FILE_NAME) as store:
+            with Store((state or lab.state) / FILE_NAME) as store:
                 done = {p["name"] for p in store.progress("recordings").values() if _is_done(p)}
             return all(file.name in done for file in lab.recordings())
 
