@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cltrace.errors import CltraceError
+from cltrace.recording import layout
 
 
 @contextmanager
@@ -21,6 +22,8 @@ def replacing(target: Path, made_from: Path | None = None) -> Iterator[Path]:
         raise CltraceError(f"{target}: is the input; choose another --output")
     try:
         mode = _mode(target)
+        if mode is not None and stat.S_ISREG(mode) and _is_evidence(target):
+            raise CltraceError(f"{target}: is a recording or a store; choose another --output")
         if mode is not None and not stat.S_ISREG(mode):
             yield target
             return
@@ -41,6 +44,11 @@ def replacing(target: Path, made_from: Path | None = None) -> Iterator[Path]:
         raise
     except OSError as error:
         raise CltraceError(f"{target}: cannot write it ({error.strerror or error})") from error
+
+
+def _is_evidence(file: Path) -> bool:
+    with file.open("rb") as existing:
+        return existing.read(16).startswith((layout.MAGIC, b"SQLite format 3"))
 
 
 def _mode(target: Path) -> int | None:

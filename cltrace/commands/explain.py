@@ -18,5 +18,5 @@ def command(evidence: Evidence, as_json: bool) -> None:
     diagnosis = evidence.diagnosis
     if as_json:
         print_json(diagnosis.incidents())
-    else:
+    elif diagnosis.events or not evidence.is_empty:
         terminal.print_incidents(diagnosis.incidents(), list(diagnosis.events.values()))

@@ -154,6 +154,11 @@ class Failures:
         # Statuses read after a wait had failed say nothing of what was running when it did.
         waited = not facts.probed and row["flags"][0] & layout.BLOCKING
         unfinished = scene.unfinished(context, since, int(row["end"][0]) if waited else 0)
+        if facts.dead:  # a fault in any of the process's contexts on the device kills them all
+            since = max((first.seq for first in self._by_context.values()), default=0)
+            elsewhere = scene.unfinished(None, since) & (scene.rows["device"] == row["device"][0])
+            given_up = [first.context for first in self._by_context.values() if first.dead]
+            unfinished |= elsewhere & ~np.isin(scene.rows["context"], [context, *given_up])
         calls = scene.fill(facts, int(failure["call"]), unfinished, since)
         if facts.on_device:
             self._stalls.hand_over(facts)

@@ -10,6 +10,7 @@ from cltrace.shim.enqueues import Described, host_bytes
 from cltrace.shim.lanes import Lane
 from cltrace.shim.memory import Allocation
 from cltrace.shim.opencl import ask, cl
+from cltrace.shim.state import OnFirstUse
 from cltrace.shim.traced import traced
 
 _RELEASE, _SVM_FREE, _RETURN_TO_POOL = (
@@ -120,6 +121,14 @@ def _after_pool(call: int, lane: Lane, site: int, size: int, *rest: Any) -> None
     _close(call, lane)
 
 
+def _pool_failed(pool: Any, size: Any) -> dict[str, Any]:
+    """Before it gave up, the pool freed what it held."""
+    known = memory.pool_for(pool)
+    if known is not None:
+        memory.update_pool(known, 0, 0, pool.managed_bytes)
+    return {}
+
+
 def _hook_new_pool(original: Any) -> Any:
     def __init__(pool: Any, /, *args: Any, **kwargs: Any) -> None:
         original(pool, *args, **kwargs)
@@ -186,7 +195,7 @@ def _discover(made: Any) -> int:
 def apply() -> bool:
     """Returns whether constructors could be hooked."""
     holder = cl.MemoryObjectHolder
-    patches.put(holder, "_cltrace_size", patches.OnFirstUse("_cltrace_size", _discover))
+    patches.put(holder, "_cltrace_size", OnFirstUse("_cltrace_size", _discover))
     svm_size = cl.SVMPointer.size.fget
     patches.put(cl.SVMPointer, "_cltrace_size", property(lambda svm: svm_size(svm) or 0))
 
@@ -210,7 +219,9 @@ def apply() -> bool:
     patches.wrap(cl.Image, "_custom_init", make_hook, static=True)
     for pool in (cl.MemoryPool, cl.SVMPool):
         for name in ("__call__", "allocate"):
-            patches.wrap(pool, name, traced("MemoryPool.allocate", _allocate, _after_pool))
+            patches.wrap(
+                pool, name, traced("MemoryPool.allocate", _allocate, _after_pool, _pool_failed)
+            )
         for name in ("free_held", "stop_holding"):
             patches.wrap(pool, name, traced("MemoryPool.free_held", _empty_pool, _after_emptying))
         patches.wrap_constructor(pool, _hook_new_pool)

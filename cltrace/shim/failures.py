@@ -96,6 +96,9 @@ def _write(
         for other in list(lanes.active):
             if other.context is context or not context.number:
                 events.poll(other)
+        for other in list(lanes.active) if context.dead else ():
+            if other.device == lane.device:  # the guilty kernel may be in another context
+                events.poll(other)
     key, note = _recent_note(code, lane, flags, origin, now)
     if not note:
         carry.carry_recent()

@@ -5,7 +5,7 @@ from typing import Any
 from cltrace.recording import layout
 from cltrace.shim import patches, trouble
 from cltrace.shim.opencl import ask, cl
-from cltrace.shim.state import Names
+from cltrace.shim.state import Names, OnFirstUse
 
 _numbers = Names("kernel")
 _VALUES = slice(1, None, 2)
@@ -96,7 +96,7 @@ def limits(kernel: Any, queue: Any) -> dict[str, Any]:
 
 
 def apply() -> None:
-    patches.put(cl.Kernel, "_cltrace", patches.OnFirstUse("_cltrace", Arguments))
+    patches.put(cl.Kernel, "_cltrace", OnFirstUse("_cltrace", Arguments))
     patches.put(cl.LocalMemory, "_cltrace_size", property(lambda local: -local.size))
     patches.wrap(cl.Kernel, "_set_arg_multi", _hook_set_many)
     for name in ("set_arg", "_set_arg_svm"):

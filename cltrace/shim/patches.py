@@ -14,19 +14,6 @@ _undo: list[Callable[[], None]] = []
 _hooks: dict[int, tuple[object, object]] = {}  # id(original) -> original, hook
 
 
-class OnFirstUse:
-    """A class attribute that works out an instance's value once; the instance then hides it."""
-
-    def __init__(self, name: str, compute: Callable[[Any], Any]) -> None:
-        self._name, self._compute = name, compute
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        if instance is None:
-            return self
-        value = instance.__dict__[self._name] = self._compute(instance)
-        return value
-
-
 def put(owner: Any, name: str, value: object) -> None:
     before = vars(owner).get(name, _MISSING)
     setattr(owner, name, value)

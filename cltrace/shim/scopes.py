@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from time import monotonic_ns
 
 from cltrace.recording import layout
@@ -15,15 +15,14 @@ _numbers = itertools.count(1)
 
 
 class Scope:
-    __slots__ = ("began", "expected", "is_job", "job", "number", "packed", "parent", "size", "span")
-
     def __init__(self, job: int, size: float, expected: bool, number: int) -> None:
         self.job, self.size, self.expected, self.number = job, size, expected, number
         self.packed = layout.SCOPE_PIECE.pack(job, expected, size, number)
         self.parent = 0
         self.span = _NO_SPAN  # trace id, span id, trace flags
         self.began = 0
-        self.is_job = False
+        self.is_job = self.ended = False
+        self.outer: Scope | None = None
 
     def child(self, job: int, size: float, span: tuple[int, int, int]) -> "Scope":
         scope = Scope(job, size, self.expected, next(_numbers) % 0xFFFFFFFF + 1)
@@ -63,28 +62,57 @@ _job_numbers: dict[str, int] | None = None
 _within_spans: dict[tuple[int, int], tuple[object, Scope, Scope]] = {}
 
 
-@contextmanager
-def _entered(scope: Scope) -> Iterator[None]:
-    outer = _scope.get()
-    try:
-        _scope.set(scope)
-        yield
-    finally:
-        # Not `reset`: a generator may leave the block in another context than it entered it in.
-        _scope.set(outer)
+class Block:
+    """A `with` block. It may be used again, and blocks in generators may end in any order."""
+
+    def __init__(self, make_scope: Callable[[], Scope | None]) -> None:
+        self._make_scope = make_scope
+        self._open: list[Scope] = []
+
+    def __enter__(self) -> None:
+        with trouble.contained("cannot record a job"):
+            scope = self._make_scope() if startup.can_trace() else None
+            if scope is not None:
+                scope.outer = _scope.get()
+                self._open.append(scope)
+                _scope.set(scope)
+
+    def __exit__(self, raised: object, *_: object) -> None:
+        enclosing = _chain(_scope.get())
+        scope = next((each for each in enclosing if each in self._open), None)
+        scope = scope or next(reversed(self._open), None)
+        if scope is None:
+            return
+        self._open.remove(scope)
+        scope.ended = True
+        if scope in enclosing:
+            _scope.set(next(each for each in _chain(scope) if not each.ended))
+        if scope.is_job:
+            open_jobs.pop(scope, None)
+            with trouble.contained("cannot record a job"):
+                scope.write(layout.SCOPE_END, raised is not None)
 
 
-@contextmanager
-def expected_errors() -> Iterator[None]:
+def _chain(scope: Scope) -> list[Scope]:
+    chain = [scope]
+    while chain[-1].outer is not None:
+        chain.append(chain[-1].outer)
+    return chain
+
+
+def expected_errors() -> Block:
+    return Block(_expecting)
+
+
+def _expecting() -> Scope:
     outer = _scope.get()
     scope = Scope(outer.job, outer.size, True, outer.number)
     scope.span = outer.span
-    with _entered(scope):
-        yield
+    return scope
 
 
-def job(name: str, size: float | None) -> AbstractContextManager[None]:
-    return _job(str(name), _as_size(size))
+def job(name: str, size: float | None) -> Block:
+    return Block(partial(_begin_job, str(name), _as_size(size)))
 
 
 def _as_size(size: float | None) -> float:
@@ -96,26 +124,6 @@ def _as_size(size: float | None) -> float:
             return float(size)
         trouble.say("a job's size is negative or not finite; the job is recorded without one")
     return math.nan
-
-
-@contextmanager
-def _job(name: str, size: float) -> Iterator[None]:
-    scope = None
-    if startup.can_trace():
-        with trouble.contained("cannot record a job"):
-            scope = _begin_job(name, size)
-    if scope is None:
-        yield
-        return
-    raised = True
-    try:
-        with _entered(scope):
-            yield
-        raised = False
-    finally:
-        open_jobs.pop(scope, None)
-        with trouble.contained("cannot record a job"):
-            scope.write(layout.SCOPE_END, raised)
 
 
 def _begin_job(name: str, size: float) -> Scope:

@@ -66,7 +66,9 @@ def _setting(variable: str, default: float) -> float:
     if text.replace(".", "", 1).isdecimal() and float(text) > 0:
         return float(text)
     if text:
-        trouble.say(f"{variable}={text} is not a positive number; using {default:g}")
+        trouble.say(
+            f"{variable}={text} is not a positive number such as 10 or 0.5; using {default:g}"
+        )
     return default
 
 

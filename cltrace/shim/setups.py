@@ -6,6 +6,7 @@ from cltrace.shim import devices, lanes, memory, patches, records, session, trou
 from cltrace.shim.enqueues import Described
 from cltrace.shim.lanes import Lane
 from cltrace.shim.opencl import ask, cl
+from cltrace.shim.state import OnFirstUse
 from cltrace.shim.traced import traced
 
 
@@ -90,8 +91,8 @@ def _first_compiler_error(program: Any, *_: Any, **__: Any) -> dict[str, Any]:
 
 def apply() -> bool:
     """Returns whether constructors could be hooked."""
-    patches.put(cl.Context, "_cltrace", patches.OnFirstUse("_cltrace", lanes.context_of))
-    patches.put(cl.CommandQueue, "_cltrace", patches.OnFirstUse("_cltrace", lanes.lane_of))
+    patches.put(cl.Context, "_cltrace", OnFirstUse("_cltrace", lanes.context_of))
+    patches.put(cl.CommandQueue, "_cltrace", OnFirstUse("_cltrace", lanes.lane_of))
     patches.wrap(cl, "get_platforms", _hook_get_platforms)
     patches.wrap(cl.CommandQueue, "_finalize", _hook_finalize)
     for name, api in (("_build", "clBuildProgram"), ("compile", "clCompileProgram")):

@@ -1,6 +1,7 @@
 """What every part of the shim shares: the process's writer, and the calls now in the driver."""
 
 from _thread import _local, get_native_id
+from collections.abc import Callable
 from typing import Any
 
 from cltrace.recording.writer import Writer
@@ -11,9 +12,22 @@ writer = Writer()
 open_calls: dict[int, None] = {}
 
 
+class OnFirstUse:
+    """A class attribute that works out an instance's value once; the instance then hides it."""
+
+    def __init__(self, name: str, compute: Callable[[Any], Any]) -> None:
+        self._name, self._compute = name, compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value
+
+
 class _Thread(_local):
-    def __init__(self) -> None:
-        self.id = get_native_id()
+    # Not set in `__init__`: a finalizer can re-enter a hook before that has returned.
+    id: Any = OnFirstUse("id", lambda _: get_native_id())
 
 
 thread = _Thread()

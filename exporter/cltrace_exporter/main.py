@@ -175,6 +175,8 @@ def main(
 def _serve(settings: Settings, host: str, port: int, serve_incidents: bool | None) -> None:
     if settings.folder == settings.state_folder:
         raise CltraceError("--dir and --state-dir must be different folders")
+    if settings.folder.exists() and not settings.folder.is_dir():
+        raise CltraceError(f"{settings.folder}: --dir is not a folder")
     os.umask(0o027)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))

@@ -459,6 +459,38 @@ def test_pinpoint_names_the_one_kernel(lab):
     assert suspects(incident) == ["warp"]
 
 
+def test_a_fault_in_another_context_keeps_its_kernel_among_the_suspects(lab):
+    program = """
+        first = kernels["warp"], queue, data
+        set_up()
+        first[0](first[1], (1,), (1,), first[2])
+        launch("blur")
+        fails(cl.enqueue_copy, queue, host, data)
+    """
+    lab.run(program, env=gpu(lab, stray_kernel="warp"))
+
+    (incident,) = lab.explain()
+
+    assert (incident["cause"], incident["code"]) == ("kernel_fault", -5)
+    assert "warp" in suspects(incident)
+
+
+def test_a_pool_that_has_freed_its_blocks_is_not_blamed(lab):
+    program = """
+        from pyopencl.tools import DeferredAllocator, MemoryPool
+        pool = MemoryPool(DeferredAllocator(context))
+        pool(600 * MIB)
+        layer(others_memory=1000 * MIB)
+        assert fails(pool, 200 * MIB) == -4 and pool.managed_bytes == 0
+    """
+    lab.run(program, env=gpu(lab, global_memory=GIB, others_memory=0, fail_at_creation=True))
+
+    (incident,) = lab.explain()
+
+    assert (incident["cause"], incident["confidence"]) == ("memory_exhausted", "possible")
+    assert "free_held" not in said(incident, "advice")
+
+
 def test_a_fault_that_the_application_never_meets_is_still_an_incident(lab):
     lab.run("launch('warp')", env=gpu(lab, stray_kernel="warp"))
 

@@ -154,6 +154,7 @@ def test_every_flag_has_an_environment_variable():
         (("--state-dir", "/proc/none"), "/proc/none: No such file"),
         (("--state-dir", "{place}/other", "--listen", "{address}"), "Address already in use"),
         (("--state-dir", "{place}/foreign"), "not a database"),
+        (("--dir", "{place}/kernel.log"), "is not a folder"),
         (("--listen", "10473"), "is not HOST:PORT"),
         (("--stall-seconds", "nan"), "not a positive number"),
     ],

@@ -71,3 +71,15 @@ def test_a_process_prunes_at_its_start_when_no_exporter_runs(lab):
 
     assert len(lab.recordings()) == 1
     assert not os.path.exists(old)
+
+
+@pytest.mark.parametrize("command", [("report",), ("export", "--format", "bundle")])
+def test_no_output_overwrites_a_recording(lab, two_processes, command):
+    result = cltrace(*command, lab.folder, "-o", lab.recordings()[0], exit_code=1)
+
+    assert "is a recording" in result.stderr
+    assert len(lab.calls()) == 7
+
+
+def test_an_empty_folder_is_not_called_free_of_incidents(lab):
+    assert "No incidents" not in cltrace("explain", lab.folder).stdout

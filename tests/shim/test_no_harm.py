@@ -304,7 +304,8 @@ def test_hooks_can_be_re_entered_from_finalizers_signal_handlers_and_threads(lab
     )
 
     markers = [call["status"] for call in lab.calls() if call["api"].startswith("clEnqueueMarker")]
-    assert (markers, done.stderr) == (["complete"] * int(done.stdout), "")
+    assert done.stderr == ""
+    assert markers == ["complete"] * int(done.stdout)
 
 
 def test_threads_events_and_disk_are_bounded_and_drops_are_counted(lab):

@@ -103,7 +103,7 @@ def test_arguments_set_long_before_the_launch_count(lab):
         kernel = kernels["three"]
         kernel.set_args(allocate(8), data, data)
         kernel.set_arg(1, other := allocate(24))
-        kernel.set_arg(0, None)
+        kernel.set_arg(0, third := allocate(16))
         cl.enqueue_nd_range_kernel(queue, kernel, [5], None).wait()
         cl.enqueue_nd_range_kernel(queue, kernel, (0,), None, allow_empty_ndrange=True).wait()
         """
@@ -111,7 +111,7 @@ def test_arguments_set_long_before_the_launch_count(lab):
 
     (launch,) = lab.calls("--kernel", "three")
 
-    assert (launch["arg_bytes"], launch["work_items"]) == ([24, 4096], 5)
+    assert (launch["arg_bytes"], launch["work_items"]) == ([16, 24, 4096], 5)
     assert lab.calls("--last", 5)[-2]["api"] != "clEnqueueNDRangeKernel"
 
 
@@ -246,3 +246,28 @@ worker.start(); worker.join()
         ["unknown"],
         [],
     )
+
+
+def test_blocks_that_end_out_of_order_or_are_used_again_leave_no_scope_behind(lab):
+    lab.run(
+        """
+        def stage(name):
+            with cltrace.job(name):
+                yield launch("load")
+        with cltrace.expected_errors():
+            next(first := stage("first"))
+        next(left := stage("left")); next(right := stage("right"))
+        for each in (first, left, right):
+            list(each)
+        launch("blur")
+        again = cltrace.job("again")
+        for _ in range(2):
+            with again:
+                launch("store")
+        fails(allocate, 0)
+        """
+    )
+
+    jobs = [call["job"] for call in lab.calls() if call["kernel"]]
+    assert jobs == ["first", "left", "right", None, "again", "again"]
+    assert [incident["cause"] for incident in lab.explain()] == ["invalid_call"]

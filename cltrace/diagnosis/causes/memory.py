@@ -10,6 +10,7 @@ from cltrace.text import format_bytes, plural
 # The driver, the display and fragmentation take the rest.
 _NEARLY_FULL = 0.7
 _LEAK_COUNT = 16
+_LOOK_AROUND = "See what else uses the memory (nvidia-smi, rocm-smi, free), then retry."
 _SHRINK = "Shrink the batch, or release buffers sooner; the process need not be restarted."
 
 
@@ -84,7 +85,12 @@ def device_full(case: Case) -> Verdict | None:
             f"{format_bytes(total)} of memory."
         )
         advice = [_SHRINK]
-    return _exhausted(facts, CONFIRMED if ours + others >= total else LIKELY, summary, advice)
+    confidence = CONFIRMED if ours + others >= total else LIKELY
+    if ours + others < _NEARLY_FULL * total:  # it rests on a pool that may have gone since
+        confidence = POSSIBLE
+        summary = f"If its memory pool still existed, {summary[0].lower()}{summary[1:]}"
+        advice.append(_LOOK_AROUND)
+    return _exhausted(facts, confidence, summary, advice)
 
 
 def allocation_failed(case: Case) -> Verdict | None:
@@ -103,7 +109,7 @@ def allocation_failed(case: Case) -> Verdict | None:
         facts,
         POSSIBLE,
         f"The driver had no {where} memory left, although this process's buffers take little.",
-        ["See what else uses the memory (nvidia-smi, rocm-smi, free), then retry.", _SHRINK],
+        [_LOOK_AROUND, _SHRINK],
     )
     if facts.device_use is None:
         verdict.unseen.append(

@@ -112,15 +112,17 @@ def launch_limits(case: Case) -> Verdict | None:
     if not exceeded and (facts.code == codes.OUT_OF_RESOURCES or facts.on_device):
         return None
     reason = exceeded[0] if exceeded else "the driver does not take its work-group size"
+    remedy = (
+        "Launch with a smaller local size or less local memory, or pass None as the local size."
+    )
+    if "does not divide" in reason:
+        remedy = "Round the global size up to a multiple of the local size, or pass None for that."
     return Verdict(
         "launch_limits",
         CONFIRMED if exceeded else LIKELY,
         f"The launch of {facts.call.kernel} was refused: {reason}.",
-        [*(f"{reason.capitalize()[0]}{reason[1:]}." for reason in exceeded), memory_in_use(facts)],
-        [
-            "Launch with a smaller local size or less local memory, or pass None as the local "
-            "size. A retry as it is will fail; the context is healthy."
-        ],
+        [*(f"{reason[0].upper()}{reason[1:]}." for reason in exceeded), memory_in_use(facts)],
+        [f"{remedy} A retry as it is will fail; the context is healthy."],
         suspects=[facts.call],
     )
 

@@ -91,5 +91,8 @@ def process_died(case: Case) -> Verdict | None:
         evidence,
         advice,
         suspects=case.launches,
-        unseen=["The signal or exit status: only the process's parent gets that."],
+        unseen=[
+            "The signal or exit status: only the process's parent gets that. An os._exit or "
+            "an exec looks the same."
+        ],
     )
