@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-NAMES = ("launches", "pipeline", "startup", "shim_memory", "ingest", "fleet", "scaling", "report")
+NAMES = (
+    "launches",
+    "launch_profile",
+    "pipeline",
+    "startup",
+    "shim_memory",
+    "ingest",
+    "fleet",
+    "scaling",
+    "report",
+)
 
 unknown = set(sys.argv[1:]) - set(NAMES)
 if unknown:

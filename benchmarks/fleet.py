@@ -33,13 +33,15 @@ def run() -> list[Row]:
                 page = exporter.get("/metrics")
                 scrapes.append(time.perf_counter() - began)
             for step in range(21):
+                for process in processes:
+                    _work(process)
                 time.sleep(step / 100)
                 processes[step].refuse("kernel_0", code=-30 - step)
                 began = time.perf_counter()
                 while exporter.get("/metrics").count("\ncltrace_errors_total{") <= step:
                     pass
                 delays.append(time.perf_counter() - began)
-            time.sleep(5)
+            time.sleep(8)
             before = exporter.value("process_cpu_seconds_total")
             time.sleep(_IDLE_SECONDS)
             idle = (exporter.value("process_cpu_seconds_total") - before) / _IDLE_SECONDS
@@ -53,7 +55,7 @@ def run() -> list[Row]:
         ),
         ("  exporter's memory", f"{resident:.0f} MB", "200 MB"),
         ("  share of a core while they are idle", f"{idle:.1%}", "2%"),
-        ("  failure to /metrics, the slowest of 21", f"{max(delays):.2f} s", "1 s"),
+        ("  failure to /metrics while all work, the slowest of 21", f"{max(delays):.2f} s", "1 s"),
     ]
 
 

@@ -30,7 +30,7 @@ from cltrace_exporter.trouble import Trouble
 _SECOND = 1_000_000_000
 _REST_SECONDS, _SHORT_REST_SECONDS = 0.2, 0.02
 _SAVE_NS, _HOUSEKEEPING_NS = 5 * _SECOND, 10 * _SECOND
-_ROUND_NS = _SECOND // 5
+_ROUND_NS = _SECOND // 10
 _SPACING_NS = _SECOND // 100  # for each process: reading trickles then takes a fifth of a core
 _CLOCK_STEP_SECONDS = 5
 _SERIES_DAYS, _EXPIRY_SECONDS = 7, 3600
@@ -123,19 +123,7 @@ class Daemon:
         began = time.monotonic_ns()
         self._ledger.take_events(self._watch.poll())
         self._recordings.discover(began)
-        followed, records, now = self._recordings.followed, 0, began
-        spacing = min(len(followed) * _SPACING_NS, 2 * _SECOND)
-        for name, process in list(followed.items()):
-            try:
-                if not process.is_due(now, spacing):
-                    continue
-                now = time.monotonic_ns()
-                records = max(records, self._follow(name, process, now))
-            except Exception as error:
-                self._ledger.absorb(process.follower.take_findings(), now)
-                self._recordings.refuse(name, error)
-            if self._scrapes or (self._ledger.has_news and now - self._saved_at > _ROUND_NS):
-                self._answer_scrapes(anyway=True)
+        records = self._read_processes(began)
         now = time.monotonic_ns()
         self._ledger.judge(now)
         self.last_round = time.monotonic()
@@ -147,10 +135,31 @@ class Daemon:
             self._keep_house()
         if self._watch.has_more or self._recordings.has_backlog:
             return 0
-        if any(process.has_more for process in followed.values()):
+        if any(process.has_more for process in self._recordings.followed.values()):
             return 0
         # A fast writer laps its ring in a few tenths of a second.
         return _SHORT_REST_SECONDS if records > 512 else _REST_SECONDS
+
+    def _read_processes(self, began: int) -> int:
+        """Returns the most records that any one of them had."""
+        followed, records, now = self._recordings.followed, 0, began
+        spacing: int | None = min(len(followed) * _SPACING_NS, 2 * _SECOND)
+        for name, process in list(followed.items()):
+            try:
+                if not process.is_due(now, spacing):
+                    continue
+                followed[name] = followed.pop(name)  # those that have waited longest go first
+                records = max(records, self._follow(name, process, time.monotonic_ns()))
+            except Exception as error:
+                self._ledger.absorb(process.follower.take_findings(), now)
+                self._recordings.refuse(name, error)
+            if (self._scrapes or self._ledger.has_news) and now - self._saved_at > 2 * _ROUND_NS:
+                self._answer_scrapes(anyway=True)
+            now = time.monotonic_ns()
+            # A round stays short, so that the next error is not kept waiting behind trickles.
+            if now - began > _ROUND_NS:
+                spacing = None
+        return records
 
     def _follow(self, name: str, process: FollowedProcess, now: int) -> int:
         recording, records = process.recording, 0

@@ -53,15 +53,16 @@ class FollowedProcess:
             self.follower.replay(batch)
         self._stream.cursor.next_seq = progress.next_seq
 
-    def is_due(self, now_ns: int, spacing_ns: int) -> bool:
+    def is_due(self, now_ns: int, spacing_ns: int | None) -> bool:
         """Cheap, for the many processes that are idle. A batch has a fixed cost, so a trickle of
-        healthy records is read only every `spacing_ns`."""
+        healthy records is read only every `spacing_ns`; with None, not now."""
         cursor = self._stream.cursor
         if self.has_more:
             return True
         if self._is_busy or cursor.has_news():
+            is_turn = spacing_ns is not None and now_ns >= self._read_at + spacing_ns
             is_filling = cursor.has_news(ahead=self.recording.slots // 16)
-            return now_ns >= self._read_at + spacing_ns or is_filling or self._has_new_errors()
+            return is_turn or is_filling or self._has_new_errors()
         if now_ns < self._next_look:
             return False
         self._next_look = now_ns + _IDLE_LOOK_NS
