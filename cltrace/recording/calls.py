@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cltrace.recording import layout, records
+from cltrace.recording.codes import code_name
 from cltrace.recording.model import Names
 from cltrace.recording.records import Mask, Words, rows_of, view
 
@@ -55,6 +56,17 @@ class Call:
     @property
     def failed(self) -> bool:
         return bool(self.code) or self.status == "failed"
+
+    @property
+    def mishap(self) -> str | None:
+        """What went wrong with the call or its command, in a few words."""
+        if self.code is None:
+            return "never returned"
+        if self.code:
+            return code_name(self.code) + (" (expected)" if self.expected else "")
+        if self.status == "failed":
+            return f"failed: {code_name(self.status_code or 0)}"
+        return "raised" if self.raised else None
 
 
 class CallMaker:

@@ -7,7 +7,6 @@ from rich.text import Text
 from cltrace.diagnosis.incident import CAUSES, Incident, Suspect, iso_time
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.calls import Call
-from cltrace.recording.codes import code_name
 from cltrace.text import format_bytes, format_seconds, plural, printable
 
 _CALL_COLUMNS = "{:<12} {:>7} {:>9}  {:<28} {:>9} {:>11}  {:<18} {}"
@@ -25,16 +24,6 @@ def console() -> Console:
     )
 
 
-def _result(call: Call) -> str:
-    if call.code is None:
-        return "never returned"
-    if call.code:
-        return code_name(call.code) + (" (expected)" if call.expected else "")
-    if call.status == "failed":
-        return f"failed: {code_name(call.status_code or 0)}"
-    return "raised" if call.raised else call.status or "ok"
-
-
 def call_line(call: Call, wall_ns: int) -> str:
     took = "" if call.end_ns is None else format_seconds((call.end_ns - call.start_ns) / 1e9)
     return printable(
@@ -43,7 +32,7 @@ def call_line(call: Call, wall_ns: int) -> str:
             f"launch {call.kernel}" if call.kernel else call.api,
             "" if call.bytes is None else format_bytes(call.bytes),
             "" if call.work_items is None else f"{call.work_items:,}",
-            *(_result(call), call.site or ""),
+            *(call.mishap or call.status or "ok", call.site or ""),
         )
     )
 

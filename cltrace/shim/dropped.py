@@ -36,6 +36,8 @@ _endings = zip(_read_cell, finalizers.clock, _transfers, _clear_cell, strict=Fal
 # A weak reference's callback is passed the reference, which `next` takes as an unused default.
 _after_wait = partial(next, map(ended.append, _endings))
 _set_dropping = partial(_dropping.__setitem__, 0)
+# The cycle collector would blank a weak reference that only the dying event leads to.
+_keep_reachable = deque[object](maxlen=1024).append
 
 
 def view_of(host: Any, for_writing: bool) -> "memoryview | None":
@@ -54,6 +56,7 @@ def view_of(host: Any, for_writing: bool) -> "memoryview | None":
 
 def watch(event: Any, view: memoryview, call: int, lane: Lane, site: int, handle: int) -> None:
     alive = ref(view, _after_wait)
+    _keep_reachable(alive)
     remember = map(_set_dropping, ((alive, lane, site, handle),))
     set_cell = map(_CELL.pack_into, _maps, _CELL_AT, (call,), finalizers.clock)
     # An explicit `wait()` has already let go of the view, and then the chain stops at once.

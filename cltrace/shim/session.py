@@ -95,16 +95,16 @@ def _create(place: str) -> None:
     if os.access(place, os.R_OK):
         keep_days = _setting("CLTRACE_KEEP_DAYS", folder.KEEP_DAYS)
         folder.prune(place, keep_days, _setting("CLTRACE_KEEP_MB", folder.KEEP_MB))
-    described = identity.describe(State.forked_from, State.opencl_in_parent)
-    writer.create(place, described, _setting("CLTRACE_RING_MB", DEFAULT_RING_MB))
-    events.Watch.last_look = monotonic_ns()
-    scopes.announce_open()
-    libraries.scan()
     atexit.unregister(_mark_exit)
     atexit.register(_mark_exit)
     workers = sys.modules.get("multiprocessing.util")
     if workers is not None and State.forked_from:  # a forked worker leaves by `os._exit`
         workers.Finalize(None, _mark_exit, exitpriority=-1000)
+    described = identity.describe(State.forked_from, State.opencl_in_parent)
+    writer.create(place, described, _setting("CLTRACE_RING_MB", DEFAULT_RING_MB))
+    events.Watch.last_look = monotonic_ns()
+    scopes.announce_open()
+    libraries.scan()
 
 
 def _regrow() -> bool:
@@ -179,7 +179,9 @@ def stop() -> None:
 
 def _mark_exit() -> None:
     if writer.path and not State.exited:
-        stop()
+        # Unfinished commands stay tracked: the interpreter's teardown may yet hang on one.
+        with trouble.contained("cannot read event statuses"):
+            _upkeep(report=False)
         State.exited = True
         with trouble.contained("cannot mark the recording as finished"):
             writer.mark_exit(_SPARE_AT_EXIT)

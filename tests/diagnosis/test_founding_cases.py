@@ -1,18 +1,10 @@
 import shutil
 
 from tests.support import cases
-from tests.support.cases import gpu
+from tests.support.cases import gpu, said, suspects
 from tests.support.exporter import running_exporter
 from tests.support.programs import MIB, until_paused
 from tests.support.waiting import wait_for
-
-
-def said(incident, field="evidence"):
-    return " ".join(incident[field])
-
-
-def suspects(incident):
-    return [suspect["kernel"] for suspect in incident["suspects"]]
 
 
 def test_a_random_failure_is_a_kernel_fault_and_one_kernel_stands_out(lab):

@@ -79,3 +79,11 @@ def test_a_stall_that_ends_in_an_error_is_one_incident(lab):
 
     assert (incident["kind"], incident["cause"]) == ("error", "watchdog_timeout")
     assert any("had been stalled" in line for line in incident["evidence"])
+
+
+def test_a_hang_in_the_interpreter_s_teardown_is_a_stall(lab):
+    program = "launch('warp'); kept = cl.enqueue_copy(queue, host, data, is_blocking=False)"
+    with lab.running(program, env=gpu(lab, slow_kernel="warp")):
+        (incident,) = wait_for(lambda: lab.explain("--stall-seconds", 1), "the stall")
+
+    assert [suspect["kernel"] for suspect in incident["suspects"]] == ["warp"]

@@ -388,3 +388,9 @@ def test_a_bad_job_size_does_not_stop_the_work(lab):
 
     assert "size is not a number" in done.stderr
     assert [(c["job"], c["job_size"]) for c in lab.calls("--kernel", "blur")] == [("odd", None)]
+
+
+def test_a_program_may_end_with_work_unfinished(lab):
+    done = lab.run("launch('warp')", env=gpu(lab, slow_kernel="warp"))
+
+    assert (done.stderr, lab.explain()) == ("", [])

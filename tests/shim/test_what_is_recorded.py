@@ -243,7 +243,7 @@ worker.start(); worker.join()
     lab.run(PRELUDE.removesuffix("set_up()\n") + program, prelude=False, env=env)
 
     assert ([call["status"] for call in lab.calls("--kernel", "warp")], lab.explain()) == (
-        ["unknown"],
+        ["pending"],
         [],
     )
 

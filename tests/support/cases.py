@@ -107,3 +107,11 @@ def fails_only_sometimes(lab):
         env = gpu(lab, logged=False, pci="0000:01:00.0", stray_kernel="")
         lab.run(program.format("blend"), env=env, exit_code=1)
     lab.run(program.format(""), env=gpu(lab, logged=False, pci="0000:02:00.0", stray_kernel=""))
+
+
+def said(incident, field="evidence"):
+    return " ".join(incident[field])
+
+
+def suspects(incident):
+    return [suspect["kernel"] for suspect in incident["suspects"]]

@@ -48,15 +48,8 @@ def _shortened(text: str) -> str:
 
 
 def _result(call: Call) -> str:
-    if call.code is None:
-        return "never returned"
-    if call.code:
-        return code_name(call.code) + (" (expected)" if call.expected else "")
-    if call.status == "failed":
-        return f"failed: {code_name(call.status_code or 0)}"
-    if call.raised:
-        return "raised"
-    return {"pending": "unfinished", "unknown": "status unknown"}.get(call.status or "", "ok")
+    unsettled = {"pending": "unfinished", "unknown": "status unknown"}
+    return call.mishap or unsettled.get(call.status or "", "ok")
 
 
 def _last_moment(facts: Facts) -> int:
