@@ -1,6 +1,7 @@
 """Far too much of everything: series, memory and disk stay within the documented limits."""
 
 import os
+import signal
 import socket
 import urllib.error
 from contextlib import ExitStack
@@ -32,6 +33,27 @@ def test_an_error_storm_is_counted_exactly_and_is_one_incident(lab):
         assert exporter.value("cltrace_incidents_total") == 1
         assert_within_limits(exporter)
     assert lab.recordings()[0].stat().st_size < 14e6
+
+
+def test_a_storm_that_outruns_the_exporter_is_counted_exactly(lab):
+    """One real program fails too slowly for 100,000 a second, so here they arrive at once."""
+    with running_exporter(lab) as exporter:
+        process = Synthetic(lab.folder, ring_mb=10)
+        exporter.wait_for("cltrace_processes", 1)
+        exporter.process.send_signal(signal.SIGSTOP)
+        try:
+            for _ in range(200_000):
+                process.refuse("warp", code=-30)
+        finally:
+            exporter.process.send_signal(signal.SIGCONT)
+        written = process.writer.head
+        process.end()
+        exporter.wait_until_read(lab)
+
+        assert exporter.value("cltrace_errors_total") == 200_000
+        assert exporter.value("cltrace_incidents_total") == 1
+        assert sum(exporter.value(f"cltrace_records{n}_total") for n in ("", "_lost")) == written
+        assert_within_limits(exporter)
 
 
 def test_a_storm_of_different_errors_opens_only_so_many_incidents(lab):
