@@ -38,15 +38,9 @@ class Failures:
         self._newest: Facts | None = None
 
     def feed(self, batch: Batch) -> None:
-        failures = batch.failures
-        if not len(failures):
+        if not len(batch.failures):
             return
-        at, known = find(np.ascontiguousarray(batch.rows["call"]), failures["call"])
-        rows = batch.rows.take(at) if len(batch.rows) else _NO_ROW.repeat(len(failures))
-        for index in np.flatnonzero(~known)[:256]:
-            row = self._tracker.row(int(failures["call"][index]))
-            rows[index], known[index] = (row if len(row) else _NO_ROW)[0], True
-        rows[~known] = _NO_ROW[0]
+        failures, rows = self._with_rows(batch)
         good = batch.rows["api"] == records.LAUNCH
         good = batch.rows.compress(good & (batch.rows["state"] == records.COMPLETE))
         # A storm is many failures of few kinds: each kind is looked at once, then only counted.
@@ -74,6 +68,22 @@ class Failures:
                     sorted_to[key] = found
         for_size = np.isin(failures["code"], (*codes.MEMORY_CODES, codes.INVALID_BUFFER_SIZE))
         self._tracker.count(rows, failed=refused & (for_size | (rows["api"] == records.LAUNCH)))
+
+    def _with_rows(self, batch: Batch) -> tuple[Table, Table]:
+        """The batch's failures, and the row of each one's call."""
+        failures = batch.failures
+        at, known = find(np.ascontiguousarray(batch.rows["call"]), failures["call"])
+        rows = batch.rows.take(at) if len(batch.rows) else _NO_ROW.repeat(len(failures))
+        rows[~known] = _NO_ROW[0]
+        kept = np.ones(len(failures), bool)
+        for index in np.flatnonzero(~known)[:256]:
+            row = self._tracker.row(int(failures["call"][index]))
+            if len(row):
+                rows[index] = row[0]
+            elif not failures["flags"][index]:
+                # A wrap took the call's record. Among others with its code, it is no news.
+                kept[index] = not (known & (failures["code"] == failures["code"][index])).any()
+        return failures.compress(kept), rows.compress(kept)
 
     def _sort(self, failure: np.void, row: Table, good: Table) -> tuple[Facts, bool] | None:
         """The incident that a failure belongs to, and whether it is only an echo of it."""
