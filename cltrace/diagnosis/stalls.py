@@ -85,7 +85,9 @@ class Stalls:
         for index in np.flatnonzero(waiting & (rows["flags"] & layout.GATED == 0))[:64]:
             row = rows[index : index + 1]
             progress = self._tracker.progress.get(int(row["context"][0]), 0)
-            self._stalled(row, max(int(row["time"][0]), progress), clock, _PRESENT)
+            # On a parent's queue, a launch can block on a copied lock with the GIL held.
+            until = (now or clock) if row["queue_flags"][0] & layout.INHERITED else clock
+            self._stalled(row, max(int(row["time"][0]), progress), until, _PRESENT)
 
     def _stalled(self, row: Table, since: int, now: int, seq: int, gil_held: bool = False) -> None:
         if now - since < self._threshold:
