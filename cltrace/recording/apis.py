@@ -12,6 +12,7 @@ LAUNCH, TRANSFER, COMMAND, WAIT, BUILD, ALLOCATE, RELEASE, OTHER = (
 )
 
 # Append only: a call's number is its position.
+# Routines without a hook get a number from 128 up, and a name in the dictionary.
 TABLE = (
     ("other", OTHER),
     ("clEnqueueNDRangeKernel", LAUNCH),
@@ -68,9 +69,6 @@ TABLE = (
     ("clSetUserEventStatus", OTHER),
 )
 NUMBERS = {name: number for number, (name, _) in enumerate(TABLE)}
-
-# Routines without a hook get a number from here up, and a name in the dictionary.
-FIRST_NAMED = 128
 
 
 def role(api: int) -> str:

@@ -121,7 +121,6 @@ STATE_NAMES = (None, "pending", "complete", "failed", "unknown")
 NO_RECORDS: Words = np.zeros((0, RECORD_WORDS), np.uint64)
 NO_ROWS: Words = np.zeros((0, ROW_WORDS), np.uint64)
 LAUNCH = apis.NUMBERS["clEnqueueNDRangeKernel"]
-USER_EVENT = apis.NUMBERS["clCreateUserEvent"]
 
 
 def view(words: Words, kind: np.dtype[Any]) -> Table:
