@@ -12,7 +12,7 @@ MILLISECONDS = {
     "uneven": (0.02, 0.3, 1, 2.5, 6),
     "short": (0.01, 0.02, 0.05, 0.1, 0.3),
 }
-SECONDS = 2
+SECONDS = 8  # of kernels; chance then moves a share by about half a point
 
 
 def _shares(turns: list[int], steps: int, **settings: str) -> dict[str, float]:

@@ -57,8 +57,8 @@ static bool is_seen_apart(const struct access_entry *writer, const struct access
     return writer->changed_end && (writer->changed_end <= start || end <= writer->changed_start);
 }
 
-static void note_race(const struct call *call, const struct buffer *buffer,
-                      const struct access_entry *first, const struct access_entry *second) {
+RARE static void note_race(const struct call *call, const struct buffer *buffer,
+                           const struct access_entry *first, const struct access_entry *second) {
     bool may_be_apart =
         first->is_vague || second->is_vague || may_miss(first, second) || may_miss(second, first);
     enum confidence confidence = first->writes > second->writes ? first->writes : second->writes;

@@ -76,7 +76,7 @@ bool call_carry(uint64_t call, uint64_t *copy, uint64_t older_than) {
     return true;
 }
 
-static void carry(uint64_t age) {
+RARE static void carry(uint64_t age) {
     if (writer_head() <= age) return;
     uint64_t older_than = writer_head() - age;
     for (struct open_call *open = calls.open; open < calls.open + calls.open_used; open++)
@@ -100,6 +100,7 @@ static void keep_open(struct call *call) {
     if (open == calls.open + calls.open_used) calls.open_used++;
     const struct begin_body *begin = &call->body.begin;
     *open = (struct open_call){call->seq, call->seq, .total = begin->total};
+    open->staging_percent = call->staging_percent;
     open->is_blocking = begin->flags & CALL_BLOCKING;
     open->gates = open->is_blocking ? call->gates : 0;
     open->began = open->reported = call->began;
@@ -197,6 +198,7 @@ void call_begin(struct call *call) {
     if (origin->scope) scopes_note_call(call);
     idle_note_call(call);
     total_at(begin->total)->calls++;
+    call->staging_percent = staging_percent(call);
     keep_open(call);
 }
 

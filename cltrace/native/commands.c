@@ -29,7 +29,7 @@ static void recycle(struct command *command) {
     commands.spare = command;
 }
 
-static void open_gate(void *object) {
+RARE static void open_gate(void *object) {
     struct command *user_event = object;
     uint64_t gate = user_event->gates;
     table_remove(&events, object);
@@ -162,6 +162,7 @@ bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool ho
     command->copy = call->seq;
     command->began = call->began;
     command->sampled_ns = sampled_ns;
+    command->staging_percent = call->staging_percent;
     command->kernel = call->body.begin.kernel;
     command->gates = commands_gates(call); /* again: a gate may have opened since the call began */
     command->returned = writer_head();
@@ -190,9 +191,7 @@ void command_unpin(struct command *command) {
     queue_activate(command->queue);
 }
 
-/* Events are best released by the program's own thread, just after an enqueue. The device is busy
- * then, and a release from another thread fights it for the driver's locks and the allocator's. */
-size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
+static size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
     size_t count = 0;
     while (queue->spent && count < room) {
         struct command *command = queue->spent;
@@ -202,6 +201,19 @@ size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
         recycle(command);
     }
     if (queue->spent) prefetch(queue->spent, sizeof *queue->spent); /* from the sampler's core */
+    return count;
+}
+
+/* Events are best released by the program's own thread, after an enqueue that leaves the device
+ * busy. A release from another thread fights it for the driver's locks and the allocator's. One
+ * goes for each that comes, so that the driver reuses warm memory, and now and then one more. */
+size_t queue_take_due(const struct call *call, void *taken[MAX_DUE]) {
+    struct queue *queue = call->queue;
+    queue->due += 1 + (++queue->enqueues % 8 == 0);
+    if (call->body.begin.flags & CALL_BLOCKING && queue->due < MAX_DUE - 1) return 0;
+    size_t count = queue_take_spent(queue, taken, queue->due);
+    queue->due = 0;
+    queue->program_takes_spent = true;
     return count;
 }
 

@@ -122,6 +122,8 @@ struct device *device_of(const struct route *route, void *handle) {
     device.queries_flush = type & CL_DEVICE_TYPE_GPU && !device.errors_are_sticky;
     struct text json = TEXT(4096);
     describe(route, &device, type & CL_DEVICE_TYPE_GPU, &json);
+    if (device.errors_are_sticky && !device.is_cpu)
+        device.link_rate = staging_link_rate(device.pci);
     known = find(handle); /* another thread may have been quicker */
     if (known) return known;
     device.number = (uint8_t)name_define(NAME_DEVICE, &json);

@@ -87,7 +87,7 @@ static int by_array(const void *left, const void *right) {
 
 /* pyopencl keeps a transfer's array until its event is waited for or dropped. Many transfers of
  * one array, or of its slices, keep no more than the program does. */
-static void look_at_pinned_arrays(const struct call *call) {
+RARE static void look_at_pinned_arrays(const struct call *call) {
     held.pinned_at_last_look = held.pinned;
     struct event **pinning = list(collect_if_pinning);
     if (!pinning) return;
@@ -125,10 +125,8 @@ void event_add(const struct call *call, void *handle) {
     event->is_awaited = call->body.begin.flags & CALL_BLOCKING;
     clock_copy(&event->clock, &call->extras->clock);
     table_add(&events, &event->object);
-    const struct hook *hook = &hooks[call->slot];
-    bool has_array = hook->count > 8 && hook->roles[2] == 'B' && hook->before != before_map;
-    if (!has_array || !call->route->is_pyopencl || call->origin.expected) return;
-    event->array = call->args[hook->count - 4].size;
+    event->array = transfer_host_array(call);
+    if (!event->array || !call->route->is_pyopencl || call->origin.expected) return;
     event->array_size = call->body.begin.bytes;
     event->time = call->began;
     held.pinned += event->array_size;

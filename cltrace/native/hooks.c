@@ -13,11 +13,14 @@
 const struct hook hooks[SLOT_COUNT] = {HOOKS(AS_HOOK)};
 HOOKS(AS_CHECK)
 
+/* So that in the copies at the end of this file, the hook is a constant. */
+#define INLINED static inline __attribute__((always_inline))
 #define LOOK_FOR_LIBRARIES_NS (100 * MILLISECOND)
 
-static void read_arguments(struct call *call, const struct hook *hook) {
+INLINED void read_arguments(struct call *call, const struct hook *hook) {
     struct begin_body *begin = &call->body.begin;
     size_t offsets = 0;
+#pragma GCC unroll 9 /* a launch's */
     for (size_t at = 0; at < hook->count; at++) {
         word arg = call->args[at];
         switch (hook->roles[at]) {
@@ -76,20 +79,21 @@ static void read_arguments(struct call *call, const struct hook *hook) {
 }
 
 /* Unlocked. Gives the error code. */
-static int32_t forward(struct call *call, const struct hook *hook) {
+INLINED int32_t forward(struct call *call, const struct hook *hook) {
+    enum slot slot = (enum slot)(hook - hooks); /* known to the compiler, unlike the call's */
     word *last = &call->args[hook->count - 1];
     bool has_error_argument = hook->roles[hook->count - 1] == 'X';
     if (has_error_argument && !last->error) last->error = &call->extras->own_error;
-    call->result = route_as_program(call->route, call->slot, hook->count, call->args);
+    call->result = route_as_program(call->route, slot, hook->count, call->args);
     if (has_error_argument) return *last->error;
-    if (call->slot == SLOT_clSVMAlloc) /* it has no code; pyopencl raises this one */
+    if (slot == SLOT_clSVMAlloc) /* it has no code; pyopencl raises this one */
         return call->result.pointer || !call->args[2].size ? 0 : CL_OUT_OF_RESOURCES;
-    bool has_code = call->slot != SLOT_clSVMFree && hook->after != after_extension_lookup;
+    bool has_code = slot != SLOT_clSVMFree && hook->after != after_extension_lookup;
     return has_code ? call->result.code : 0;
 }
 
 /* Its error is kept from the program, which meets its own later. */
-static enum launch_end wait_to_pinpoint(const struct call *launch) {
+RARE static enum launch_end wait_to_pinpoint(const struct call *launch) {
     /* The event that it waits for may be set by the program's next line. */
     bool can_wait = recorder.debugs ? check_is_prepared(launch) : !user_events_are_unset();
     if (!can_wait || !commands_can_track(launch->queue)) return LAUNCH_UNKNOWN;
@@ -117,7 +121,7 @@ static void pass_event(const struct call *call, enum slot slot, void *event) {
     route_forward(call->route, slot, 1, &(word){event});
 }
 
-static void conclude(struct call *call, uint64_t time, bool holds_event) {
+INLINED void conclude(struct call *call, uint64_t time, bool holds_event) {
     const struct begin_body *begin = &call->body.begin;
     void *event = call->event ? *call->event : NULL;
     bool pinpoints = recorder.pinpoint && holds_event && begin->api == API_clEnqueueNDRangeKernel;
@@ -148,7 +152,7 @@ static void conclude(struct call *call, uint64_t time, bool holds_event) {
 }
 
 /* Called with the lock, and returns with it. */
-static void record(struct call *call, const struct hook *hook) {
+INLINED void record(struct call *call, const struct hook *hook) {
     struct begin_body *begin = &call->body.begin;
     if (call->event || begin->flags & CALL_BLOCKING) call->gates = commands_gates(call);
     if (!this_thread.has_held_failure || !failure_is_retried_by(call)) call_begin(call);
@@ -159,12 +163,8 @@ static void record(struct call *call, const struct hook *hook) {
     if (call->slot == SLOT_clWaitForEvents && call->queue && call->queue->oldest) sampler_wake();
     bool is_own_event = call->event == &call->extras->own_event;
     bool retains = call->event && !is_own_event && commands_can_track(call->queue);
-    void *spent[2]; /* one more than it adds */
-    size_t spent_count = 0;
-    if (call->event && call->queue && !(begin->flags & CALL_BLOCKING)) {
-        spent_count = queue_take_spent(call->queue, spent, LENGTH(spent));
-        call->queue->program_takes_spent = true;
-    }
+    void *spent[MAX_DUE];
+    size_t spent_count = call->event && call->queue ? queue_take_due(call, spent) : 0;
     unlock();
     int32_t code = forward(call, hook);
     uint64_t time = now_ns();
@@ -188,7 +188,7 @@ static void record(struct call *call, const struct hook *hook) {
 }
 
 /* Unlocked. A call that only changes what the recorder knows. */
-static void follow(struct call *call, const struct hook *hook) {
+INLINED void follow(struct call *call, const struct hook *hook) {
     int32_t code = forward(call, hook);
     if (!code && call->slot == SLOT_clSetKernelArg && argument_is_settled(call->args)) return;
     /* pyopencl raises its errors, and only then is it known which were mere probing. */
@@ -215,7 +215,7 @@ static void look_for_libraries(uint64_t now) {
 }
 
 /* Unlocked. */
-static void run(struct call *call, const struct hook *hook) {
+INLINED void run(struct call *call, const struct hook *hook) {
     /* Before the lock: asking Python for a frame can run finalizers, which call OpenCL. */
     if (hook->api) python_origin(&call->origin);
     if (hook->api || hook->before) {
@@ -224,7 +224,9 @@ static void run(struct call *call, const struct hook *hook) {
         bool is_wait = call->slot == SLOT_clWaitForEvents;
         if (hook->api && (is_wait || process_records())) read_arguments(call, hook);
         if (hook->before) hook->before(call);
-        bool is_recorded = call->body.begin.api && (header || is_wait) && process_records();
+        bool may_record = hook->api || hook->before == before_release_buffer;
+        bool is_recorded =
+            may_record && call->body.begin.api && (header || is_wait) && process_records();
         if (is_recorded) record(call, hook);
         call_unpin(call);
         unlock();
@@ -240,7 +242,8 @@ static void run(struct call *call, const struct hook *hook) {
         follow(call, hook);
 }
 
-word hook_run(unsigned index, enum slot slot, word *args) {
+// NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): `args` ends with the call too
+INLINED word run_slot(unsigned index, enum slot slot, word *args) {
     const struct hook *hook = &hooks[slot];
     struct route *route = route_at(index);
     if (!recorder.enabled) return route_as_program(route, slot, hook->count, args);
@@ -248,5 +251,29 @@ word hook_run(unsigned index, enum slot slot, word *args) {
     struct call call = {.route = route, .slot = slot, .args = args, .extras = &extras};
     call.body.begin.api = (uint8_t)hook->api;
     run(&call, hook);
-    return call.result; // NOLINT(clang-analyzer-core.StackAddressEscape): `args` ends here too
+    return call.result;
 }
+
+/* Every launch makes these calls. Each gets a straight copy of the code, without what is
+ * RARE, since the driver leaves the caches and the branch predictors cold. */
+#define STRAIGHT __attribute__((flatten, hot, noinline))
+
+STRAIGHT static word run_set_argument(unsigned index, word *args) {
+    return run_slot(index, SLOT_clSetKernelArg, args);
+}
+
+STRAIGHT static word run_launch(unsigned index, word *args) {
+    return run_slot(index, SLOT_clEnqueueNDRangeKernel, args);
+}
+
+STRAIGHT static word run_release_event(unsigned index, word *args) {
+    return run_slot(index, SLOT_clReleaseEvent, args);
+}
+
+word hook_run(unsigned index, enum slot slot, word *args) {
+    if (slot == SLOT_clSetKernelArg) return run_set_argument(index, args);
+    if (slot == SLOT_clEnqueueNDRangeKernel) return run_launch(index, args);
+    if (slot == SLOT_clReleaseEvent) return run_release_event(index, args);
+    return run_slot(index, slot, args);
+}
+// NOLINTEND(clang-analyzer-core.StackAddressEscape)

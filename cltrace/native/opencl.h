@@ -27,7 +27,7 @@ typedef union {
  * R, W memory that is read, written         r, w the same for an SVM pointer
  * o the next one's offset    n bytes        g region       L length of the wait list, then l
  *
- * A function with API_OTHER is recorded only if `before` gives it a number, or if it fails. */
+ * A function with API_OTHER is recorded only if it fails, or is the last release of a buffer. */
 // clang-format off
 #define HOOKS(X) \
     X(clGetPlatformIDs, 0, API_OTHER, 3, "...", before_platforms, NULL) \
@@ -95,9 +95,9 @@ typedef union {
     X(clEnqueueCopyImageToBuffer, 54, API_clEnqueueCopyImageToBuffer, 9, "QRW.g.LlE", before_image_to_buffer, NULL) \
     X(clEnqueueCopyBufferToImage, 55, API_clEnqueueCopyBufferToImage, 9, "QRW..gLlE", before_buffer_to_image, NULL) \
     X(clEnqueueFillImage, 103, API_clEnqueueFillImage, 8, "QW..gLlE", NULL, NULL) \
-    X(clEnqueueMapBuffer, 56, API_clEnqueueMapBuffer, 10, "QRB.onLlEX", before_map, NULL) \
+    X(clEnqueueMapBuffer, 56, API_clEnqueueMapBuffer, 10, "QRB.onLlEX", before_map, after_map_buffer) \
     X(clEnqueueMapImage, 57, API_clEnqueueMapImage, 12, "QRB..g..LlEX", before_map, NULL) \
-    X(clEnqueueUnmapMemObject, 58, API_clEnqueueUnmapMemObject, 6, "QR.LlE", before_unmap, NULL) \
+    X(clEnqueueUnmapMemObject, 58, API_clEnqueueUnmapMemObject, 6, "QR.LlE", before_unmap, after_unmap) \
     X(clEnqueueMigrateMemObjects, 104, API_clEnqueueMigrateMemObjects, 7, "Q...LlE", before_migrate, NULL) \
     X(clEnqueueAcquireGLObjects, 72, API_clEnqueueAcquireGLObjects, 6, "Q..LlE", before_sharing, NULL) \
     X(clEnqueueReleaseGLObjects, 73, API_clEnqueueReleaseGLObjects, 6, "Q..LlE", before_sharing, NULL) \

@@ -176,15 +176,19 @@ static void give_up(struct queue *queue, uint8_t flags, int32_t code) {
     }
 }
 
-static void charge(struct queue *queue, struct poll *poll, uint64_t call, uint16_t number,
-                   uint64_t *own_ns) {
+/* Gives the time that it charged. */
+static uint64_t charge(struct queue *queue, const struct poll *poll, uint64_t call, uint16_t number,
+                       uint8_t staging_percent) {
     uint64_t elapsed = poll->elapsed_ns;
-    if (call != queue->sampled_call && elapsed > LONGEST_GUESS_NS) elapsed = LONGEST_GUESS_NS;
+    if (call != queue->sampled_call) {
+        if (elapsed > LONGEST_GUESS_NS) elapsed = LONGEST_GUESS_NS;
+        elapsed -= elapsed * staging_percent / 100;
+    }
     queue->sampled_call = call;
     struct total *total = total_at(number);
     total->samples++;
-    *own_ns += elapsed;
     if (!queue->is_timed) total->sampled_ns += elapsed;
+    return elapsed;
 }
 
 static void leave_out_compiling(struct batch *batch) {
@@ -220,7 +224,8 @@ static void sample(struct batch *batch, struct poll *poll) {
         /* A CPU's driver says when a kernel runs; before that it may be compiling it. */
         device->reports_running |= device->is_cpu && status == CL_RUNNING;
         if (command->is_retired || (device->reports_running && status != CL_RUNNING)) continue;
-        charge(batch->queue, poll, command->call, command->total, &command->sampled_ns);
+        command->sampled_ns +=
+            charge(batch->queue, poll, command->call, command->total, command->staging_percent);
         return;
     }
 }
@@ -267,16 +272,15 @@ static bool apply_statuses(struct batch *batch, struct poll *poll, uint64_t aske
     return false;
 }
 
-void poll_queue(struct queue *queue, struct poll *poll) {
+/* Gives whether all that it looked at had ended. */
+static bool poll_commands(struct queue *queue, struct poll *poll) {
     struct context *context = queue->context;
     /* Commands that come meanwhile are left for the next poll, so that this one ends. */
     uint64_t before = queue->device->queries_flush ? queue->flushed : writer_head() + 1;
-    start_after_stop(queue);
-    struct open_call *open = calls_transferring_on(queue);
-    uint64_t transfer = open ? open->call : 0;
     bool has_ended = true;
     struct batch batch;
-    while (has_ended && !context->dead && !recorder.exiting) {
+    do {
+        if (context->dead || recorder.exiting) return false;
         pin(&batch, queue, before);
         if (!batch.count) break;
         take_as_complete(&batch, poll->proven);
@@ -288,31 +292,40 @@ void poll_queue(struct queue *queue, struct poll *poll) {
         if (may_compile) pocl_find_newest_kernel(&batch.load);
         lock();
         leave_out_compiling(&batch);
-        has_ended = apply_statuses(&batch, poll, asked) && batch.count == BATCH;
+        has_ended = apply_statuses(&batch, poll, asked);
         if (batch.error && !context->dead) {
             context->dead = batch.error;
             if (!poll->failed_call && queue->oldest)
                 poll->failed_call = queue->oldest->call, poll->failed_code = batch.error;
         }
         unpin(&batch);
-    }
+    } while (has_ended && batch.count == BATCH);
+    return has_ended;
+}
+
+static void sample_blocking_transfer(struct queue *queue, struct poll *poll) {
+    struct open_call *open = calls_transferring_on(queue);
+    if (!open || (queue->oldest && queue->oldest->call < open->call) ||
+        blockers_hold_back(&open->blockers, open->call))
+        return;
+    poll->saw_work = true;
+    idle_note_busy(queue);
+    open->sampled_ns += charge(queue, poll, open->call, open->total, open->staging_percent);
+    uint64_t now = now_ns();
+    failure_if_stalled(now - open->sampled_ns, now);
+}
+
+void poll_queue(struct queue *queue, struct poll *poll) {
+    struct context *context = queue->context;
+    start_after_stop(queue);
+    /* A sample's first query is slow. Short commands that came meanwhile would be passed over. */
+    if (poll_commands(queue, poll) && poll->elapsed_ns && queue->oldest) poll_commands(queue, poll);
     /* A status query on a dead context can hang. Its commands are the suspects. */
     if (context->dead && queue->oldest) {
         calls_carry_recent();
         give_up(queue, STATUS_UNREADABLE, context->dead);
     }
-    bool is_alone = !queue->oldest || queue->oldest->call >= transfer;
-    if (poll->elapsed_ns && transfer && open->call == transfer && is_alone &&
-        !blockers_hold_back(&open->blockers, transfer)) {
-        poll->saw_work = true;
-        idle_note_busy(queue);
-        /* A GPU's driver spends a short transfer mostly on the host, staging it. */
-        if (queue->device->is_cpu || queue->sampled_call == transfer)
-            charge(queue, poll, transfer, open->total, &open->sampled_ns);
-        queue->sampled_call = transfer;
-        uint64_t now = now_ns();
-        failure_if_stalled(now - open->sampled_ns, now);
-    }
+    if (poll->elapsed_ns) sample_blocking_transfer(queue, poll);
 }
 
 void poll_and_report(struct queue *queue, struct poll *poll) {

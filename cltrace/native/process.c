@@ -140,7 +140,7 @@ static void describe(struct text *json, const char *folder) {
     text_add(json, "}}");
 }
 
-static bool open_recording(void) {
+RARE static bool open_recording(void) {
     char folder[PATH_MAX];
     struct text identity = TEXT(8192);
     int error = folder_prepare(folder, sizeof folder);
@@ -240,7 +240,7 @@ bool process_records(void) {
     if (!header && (!recorder.enabled || !open_recording())) return false;
     if (recorder.enabled) {
         process_uses_opencl();
-        sampler_start();
+        if (!sampler_is_running()) sampler_start();
     }
     return true;
 }

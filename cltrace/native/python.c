@@ -161,16 +161,14 @@ static struct code_line *slot_for(const void *code, int position) {
 }
 
 /* Once the table is full, a line is worked out anew each time, in `spare`. */
-static struct code_line *code_line_of(void *frame, void *code, struct code_line *spare) {
-    int position = python.position_in_code(frame);
-    struct code_line *line = slot_for(code, position);
-    if (line->code == code && line->position == position) return line;
+RARE static struct code_line *learn_line(void *frame, void *code, int position,
+                                         struct code_line *spare) {
     struct pending_error error = put_error_aside();
     spare->kind = (uint8_t)kind_of(frame, code);
     spare->site = 0;
     put_error_back(error);
     lock();
-    line = slot_for(code, position);
+    struct code_line *line = slot_for(code, position);
     bool is_added = !line->code && python.line_count < KNOWN_LINES * 3 / 4;
     if (is_added) {
         python.line_count++;
@@ -182,6 +180,13 @@ static struct code_line *code_line_of(void *frame, void *code, struct code_line 
     unlock();
     if (is_added) python.Py_IncRef(code);
     return line;
+}
+
+static struct code_line *code_line_of(void *frame, void *code, struct code_line *spare) {
+    int position = python.position_in_code(frame);
+    struct code_line *line = slot_for(code, position);
+    if (line->code == code && line->position == position) return line;
+    return learn_line(frame, code, position, spare);
 }
 
 static void *module_global(const char *module_name, const char *name) {
@@ -200,9 +205,7 @@ static void name_if_cell(char *file, size_t room) {
     python.PyErr_Clear();
 }
 
-static uint16_t site_of(struct code_line *line, void *frame, void *code) {
-    uint16_t site = atomic_load_explicit(&line->site, memory_order_relaxed);
-    if (site) return site == UINT16_MAX ? 0 : site;
+RARE static uint16_t define_site(struct code_line *line, void *frame, void *code) {
     char file[MAX_PATH + 1], function[MAX_NAME + 1];
     struct pending_error error = put_error_aside();
     copy_attribute(code, "co_filename", file, sizeof file);
@@ -215,10 +218,16 @@ static uint16_t site_of(struct code_line *line, void *frame, void *code) {
     int number = python.PyFrame_GetLineNumber(frame);
     text_add(&fields, ",\"line\":%d", number > 0 ? number : 0);
     lock();
-    site = name_define(NAME_SITE, &fields);
+    uint16_t site = name_define(NAME_SITE, &fields);
     unlock();
     line->site = site ? site : UINT16_MAX;
     return site;
+}
+
+static uint16_t site_of(struct code_line *line, void *frame, void *code) {
+    uint16_t site = atomic_load_explicit(&line->site, memory_order_relaxed);
+    if (!site) return define_site(line, frame, code);
+    return site == UINT16_MAX ? 0 : site;
 }
 
 /* Fills in the origin's lines, or else the stack. */
@@ -261,7 +270,7 @@ static void at_python_exit(void) {
 }
 
 /* Never the rest of the command line: it may hold secrets. */
-static void learn_program(void) {
+RARE static void learn_program(void) {
     char name[MAX_PATH + 1], version[sizeof python.pyopencl_version];
     struct pending_error error = put_error_aside();
     copy_attribute(module_global("__main__", "__spec__"), "name", name, sizeof name);

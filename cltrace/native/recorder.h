@@ -13,6 +13,7 @@
 #include "opencl.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define RARE __attribute__((noinline, cold)) /* in a launch; see hooks.c */
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
@@ -36,7 +37,7 @@ void text_add(struct text *text, const char *format, ...) __attribute__((format(
 /* Adds `,"key":"value"`, with at most `most` bytes of the value. */
 void text_field(struct text *text, const char *key, const char *value, size_t most);
 void text_hex(struct text *text, const void *bytes, size_t size);
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+RARE void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define SAY_ONCE(...)                                                                              \
     do {                                                                                           \
         static atomic_bool is_said;                                                                \
@@ -112,7 +113,7 @@ struct thread {
 };
 extern _Thread_local struct thread this_thread;
 
-void lock_when_free(void);
+RARE void lock_when_free(void);
 static inline void lock(void) {
     if (pthread_mutex_trylock(&recorder.lock)) lock_when_free();
 }
@@ -137,7 +138,7 @@ void owner_describe(struct text *json);
 
 /* signals.c */
 
-void signals_watch(void);
+RARE void signals_watch(void);
 void signals_watch_past_compiler(void); /* unlocked */
 void signals_unwatch(void);
 
@@ -185,8 +186,8 @@ enum name_kind {
     NAME_HAZARD
 };
 enum { DICTIONARY_SIZE = 1 << 20 };
-uint16_t name_define(enum name_kind kind, const struct text *fields);
-uint16_t name_of(enum name_kind kind, const char *name);
+RARE uint16_t name_define(enum name_kind kind, const struct text *fields);
+RARE uint16_t name_of(enum name_kind kind, const char *name);
 uint16_t name_unseen_caller(const char *name, const char *reason);
 /* Adds `,"key":` and the name's entry, if it has one. */
 void name_quote(struct text *json, const char *key, enum name_kind kind, uint16_t number);
@@ -207,7 +208,7 @@ void totals_forget(void);
 enum { MAX_HOLDINGS = 4096, ANY_DEVICE = MAX_DEVICES };
 uint64_t holdings_alive(enum held kind);
 void holdings_add_top(uint8_t device, enum held kind, struct text *json);
-uint16_t holding_number(uint8_t device, enum held kind, const struct origin *origin);
+RARE uint16_t holding_number(uint8_t device, enum held kind, const struct origin *origin);
 void holding_change(uint16_t number, int count);
 void holding_change_bytes(uint16_t number, int count, uint64_t bytes, bool is_pooled);
 void memory_change(uint8_t device, int64_t live, int64_t pool_held);
@@ -234,16 +235,17 @@ word route_forward(const struct route *route, enum slot slot, size_t count, cons
 /* The same, with CLTRACE_DEBUG's guard zones in between. */
 word route_as_program(const struct route *route, enum slot slot, size_t count, word *args);
 /* These may unlock. An answer that the driver refuses is false, 0 or NULL. */
-bool ask(const struct route *route, enum slot slot, void *object, void *device, uint32_t name,
-         size_t size, void *answer);
-word ask_word(const struct route *route, enum slot slot, void *object, uint32_t name);
+RARE bool ask(const struct route *route, enum slot slot, void *object, void *device, uint32_t name,
+              size_t size, void *answer);
+RARE word ask_word(const struct route *route, enum slot slot, void *object, uint32_t name);
 /* The caller frees the answer, which ends in a word of zeros. */
-void *ask_all(const struct route *route, enum slot slot, void *object, void *device, uint32_t name);
+RARE void *ask_all(const struct route *route, enum slot slot, void *object, void *device,
+                   uint32_t name);
 
 /* imports.c: unlocked. */
 
 enum discovery { JUST_LOADED, FOUND_LATE };
-void imports_rebind(enum discovery discovery);
+RARE void imports_rebind(enum discovery discovery);
 void imports_review(void);
 void imports_in_child(void);
 
@@ -285,9 +287,10 @@ struct device {
     bool reports_running;
     uint64_t libraries_loaded; /* as pocl.c last found them */
     uintptr_t newest_kernel;
+    double link_rate; /* in bytes a nanosecond; 0 unless its driver is known to stage transfers */
     char pci[40];
 };
-struct device *device_of(const struct route *route, void *handle); /* may unlock */
+RARE struct device *device_of(const struct route *route, void *handle); /* may unlock */
 
 /* contexts.c. An object stays while the program has references to it, or the recorder pins. */
 
@@ -318,6 +321,7 @@ struct queue {
     uint64_t head_started;     /* the oldest command was not running before this */
     uint64_t looked;           /* when it was last seen unfinished */
     uint64_t reported;         /* when that was last written down */
+    uint32_t enqueues, due;    /* the second counts releases of spent events */
     uint64_t sampled_call;     /* what was running at the last sample */
     struct clock all, barrier; /* of every command so far, and of those that new ones wait for */
 };
@@ -365,6 +369,7 @@ struct call {
     struct stamp stamp;
     void *to_free_on_failure;
     uint64_t made; /* the handle that its END record gives */
+    uint8_t staging_percent;
     bool is_retry, is_untracked;
     bool changes_memory; /* its END record gives the device's figures */
 };
@@ -381,6 +386,7 @@ struct open_call {
     struct blockers blockers;
     struct queue *transferring; /* set for a blocking transfer, which has no event yet */
     uint16_t total;
+    uint8_t staging_percent;
     bool is_blocking;
 };
 
@@ -474,6 +480,7 @@ struct command {
     struct blockers blockers;
     uint16_t total, kernel, pins;
     struct line line;
+    uint8_t staging_percent;
     bool is_retired;
 };
 bool commands_can_track(const struct queue *queue);
@@ -483,7 +490,8 @@ struct blockers blockers_of(const struct call *call);
 bool blockers_hold_back(const struct blockers *blockers, uint64_t call);
 void command_retire(struct command *command);
 void command_unpin(struct command *command);
-size_t queue_take_spent(struct queue *queue, void **events, size_t room);
+enum { MAX_DUE = 8 };
+size_t queue_take_due(const struct call *call, void *events[MAX_DUE]);
 void events_release(const struct route *route, void **events, size_t count); /* unlocked */
 void queue_release_spent(struct queue *queue);                               /* may unlock */
 void commands_release_spent(bool even_if_taken);                             /* may unlock */
@@ -572,7 +580,7 @@ struct hazard {
 };
 struct actor actor_of(const struct call *call);
 /* Counts one more case. The caller may change the figures that it gets. */
-struct hazard_tally *hazard_note(const struct hazard *hazard);
+RARE struct hazard_tally *hazard_note(const struct hazard *hazard);
 void hazard_if_cut_short(const struct command *launch);
 
 /* trends.c */
@@ -593,7 +601,7 @@ struct poll {
 };
 void poll_queue(struct queue *queue, struct poll *poll);
 void poll_and_report(struct queue *queue, struct poll *poll);
-void poll_after_wait(const struct call *call);
+RARE void poll_after_wait(const struct call *call);
 void poll_all(void);
 void queue_let_go(struct queue *queue);
 
@@ -623,7 +631,7 @@ void stops_in_child(void);
 
 /* probes.c */
 
-void probe_missed(const struct origin *origin);
+RARE void probe_missed(const struct origin *origin);
 bool probes_have_failed(void);
 void probes_report(void); /* may unlock */
 void probes_forget_misses(void);
@@ -631,7 +639,7 @@ void probes_forget_misses(void);
 /* sampler.c */
 
 #define SAMPLE_NS MILLISECOND
-void sampler_start(void);
+RARE void sampler_start(void);
 void sampler_wake(void);
 bool sampler_is_late(uint64_t now);
 uint64_t sampler_in_driver_since(void); /* or 0 */
@@ -651,11 +659,11 @@ struct raised {
     const char *message;
     const char *kernel; /* whose argument it was setting, or NULL */
 };
-void failure_of_call(struct call *call, int32_t code);
+RARE void failure_of_call(struct call *call, int32_t code);
 void failure_in_status(struct queue *queue, uint64_t call, int32_t code);
-void failure_of_routine(struct call *call, const char *routine, int32_t code,
-                        const struct raised *raised);
-bool failure_is_retried_by(struct call *call);
+RARE void failure_of_routine(struct call *call, const char *routine, int32_t code,
+                             const struct raised *raised);
+RARE bool failure_is_retried_by(struct call *call);
 void failure_regained_gil(void); /* unlocked */
 bool failure_was_raised(int32_t code, const struct raised *raised);
 void failure_was_cured(void);
@@ -668,22 +676,22 @@ void failures_in_child(void);
 
 void debug_configure(void);
 /* Unlocked, in place of route_forward. */
-word debug_forward(const struct route *route, enum slot slot, size_t count, word *args);
+RARE word debug_forward(const struct route *route, enum slot slot, size_t count, word *args);
 void *guards_around(const void *handle); /* the padded buffer, or NULL */
-void scalars_put(struct kernel *kernel, uint32_t index, size_t size, const void *bytes);
+RARE void scalars_put(struct kernel *kernel, uint32_t index, size_t size, const void *bytes);
 void scalars_clone(struct kernel *copy, const struct kernel *source);
 void scalars_free(struct kernel *kernel);
 /* `code` is NumPy's, such as "<f8". */
 void types_note_array(const void *memory, const char *code); /* unlocked */
 void types_note_contents(struct buffer *buffer, const char *code);
-void types_note_call(const struct call *call);
+RARE void types_note_call(const struct call *call);
 void capsule_choose_folder(const char *of_recordings, struct text *identity);
 void capsule_remove_draft(void); /* safe in a signal handler */
 /* The steps of a launch's check. They may unlock, and the last two need `call->check`. */
 enum launch_end { LAUNCH_UNKNOWN, LAUNCH_COMPLETED, LAUNCH_FAILED };
-void check_plan(struct call *call);
-void check_before(struct call *call);
-void check_after(struct call *call, enum launch_end end);
+RARE void check_plan(struct call *call);
+RARE void check_before(struct call *call);
+RARE void check_after(struct call *call, enum launch_end end);
 bool check_is_prepared(const struct call *call);
 void checks_in_child(void);
 
@@ -751,7 +759,7 @@ step before_launch, before_task;
 step after_new_user_event, before_set_status, after_set_status;
 step before_wait, before_flush, before_finish;
 step before_image_to_buffer, before_buffer_to_image, before_map, before_unmap, before_migrate;
-step before_sharing, before_svm_list;
+step after_map_buffer, after_unmap, before_sharing, before_svm_list;
 
 /* transfers.c */
 
@@ -759,3 +767,9 @@ void transfer_use_buffer(struct call *call, size_t position, enum access access)
 void transfer_use_svm(struct call *call, size_t position, enum access access);
 void transfer_of_bytes(struct call *call, uint64_t bytes);
 void transfer_of_region(struct call *call, const size_t *region);
+uintptr_t transfer_host_array(const struct call *call); /* of a read or a write; else 0 */
+
+/* staging.c */
+
+double staging_link_rate(const char *pci);
+uint8_t staging_percent(const struct call *call); /* of its first sample */

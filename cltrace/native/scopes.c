@@ -45,7 +45,7 @@ static void write_scope(const struct scope *scope, enum kind kind, bool raised) 
     writer_append(now_ns(), scope->number, &body);
 }
 
-static void announce(const struct scope *chain, size_t size) {
+RARE static void announce(const struct scope *chain, size_t size) {
     for (size_t depth = size / sizeof *chain; header && depth--;) {
         uint32_t number = chain[depth].number, *announced = &scopes.announced[number % ANNOUNCED];
         if (number && *announced != number) write_scope(&chain[depth], KIND_SCOPE, false);

@@ -38,6 +38,12 @@ void transfer_of_region(struct call *call, const size_t *region) {
         begin->uses[i].access |= ACCESS_PARTIAL;
 }
 
+uintptr_t transfer_host_array(const struct call *call) {
+    const struct hook *hook = &hooks[call->slot];
+    bool has_array = hook->count > 8 && hook->roles[2] == 'B' && hook->before != before_map;
+    return has_array ? call->args[hook->count - 4].size : 0;
+}
+
 static void set_exact_range(struct call *call, size_t use, uint64_t offset) {
     struct begin_body *begin = &call->body.begin;
     begin->ranges[use] = (struct range){offset, begin->bytes};

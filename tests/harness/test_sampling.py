@@ -1,9 +1,13 @@
+import json
+
 import pytest
 
 from cltrace.recording import layout
-from tests.harness.rig import AMD_GPU, INTEL_GPU, NVIDIA_GPU, SOME_CPU
+from tests.harness.rig import AMD_GPU, INTEL_GPU, NVIDIA_GPU, SOME_CPU, only_under
+from tests.support.programs import cltrace
 
 DEVICE_TIMING = {"CLTRACE_DEVICE_TIMING": "1"}
+PAGEABLE, MAPPED, UNMAPPED, RELEASED = range(4)  # as in program/sampling.c
 
 
 @pytest.mark.parametrize(
@@ -61,3 +65,36 @@ def test_a_running_kernel_is_not_taken_for_complete_when_threads_share_a_queue(r
     rig.run("overtaken_launch")
 
     assert dict(rig.statuses())["slow"] == "pending"
+
+
+def test_a_kernel_that_is_launched_during_a_sample_is_not_passed_over(rig):
+    rig.run("launch_during_a_query")
+
+    assert json.loads(cltrace("profile", rig.folder, "--idle", "--json").stdout) == []
+
+
+@only_under("address")
+@pytest.mark.parametrize(
+    ("device", "memory", "size", "part"),
+    [
+        (NVIDIA_GPU, PAGEABLE, 2**18, 0.22),
+        (NVIDIA_GPU, PAGEABLE, 2**26, 0.88),
+        (NVIDIA_GPU, MAPPED, 2**18, 0.53),
+        (NVIDIA_GPU, UNMAPPED, 2**18, 0.22),
+        (NVIDIA_GPU, RELEASED, 2**18, 0.22),
+        (AMD_GPU, PAGEABLE, 2**18, 1),
+        (SOME_CPU, PAGEABLE, 2**18, 1),
+    ],
+)
+def test_a_transfers_first_sample_leaves_out_the_hosts_staging(rig, device, memory, size, part):
+    rig.run("one_sample_each", device=device, memory=memory, bytes=size)
+
+    sample = {name: row["seconds"] / max(row["samples"], 1) for name, row in rig.profile().items()}
+    assert sample["clEnqueueWriteBuffer"] / sample["slow"] == pytest.approx(part, rel=0.3)
+
+
+@pytest.mark.parametrize("reads_between_launches", [3, 20, 5000])
+def test_the_events_of_blocking_transfers_do_not_pile_up(rig, reads_between_launches):
+    rig.run("many_blocking_reads", reads_between_launches=reads_between_launches)
+
+    assert int(rig.stdout) < 50

@@ -83,3 +83,63 @@ void scenario_overtaken_launch(void) {
     driver_callback = let_another_thread_overtake;
     launch(bench.queue, "quick", NULL, NULL);
 }
+
+static void launch_slow_meanwhile(int32_t status) {
+    CHECK(status == CL_COMPLETE);
+    driver.after_status_query = NULL;
+    let_another_thread_overtake();
+}
+
+void scenario_launch_during_a_query(void) {
+    bench = bench_new(NVIDIA_GPU);
+    driver.after_status_query = launch_slow_meanwhile;
+    launch(bench.queue, "quick", NULL, NULL);
+    wait_for_queries(MANY_QUERIES);
+}
+
+static void end_if_unfinished(int32_t status) {
+    if (status != CL_COMPLETE) driver_step();
+}
+
+static void wait_until_seen_to_end(void *event) {
+    WAIT_UNTIL(driver_queries_of(event) >= 2);
+    CHECK(!cl.clReleaseEvent(event));
+}
+
+/* Kernels and writes in turn, each of which ends once it has been sampled. */
+void scenario_one_sample_each(void) {
+    enum { PAGEABLE, MAPPED, UNMAPPED, RELEASED };
+    size_t memory = option("memory"), bytes = option("bytes");
+    bench = bench_new(option("device"));
+    void *event,
+        *pinned = cl.clCreateBuffer(bench.context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, NULL);
+    char *host =
+        cl.clEnqueueMapBuffer(bench.queue, pinned, 1, CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, NULL);
+    if (memory == PAGEABLE) host = (char *)&bench;
+    if (memory == UNMAPPED) cl.clEnqueueUnmapMemObject(bench.queue, pinned, host, 0, NULL, NULL);
+    if (memory == RELEASED) cl.clReleaseMemObject(pinned);
+    driver.writes_are_slow = true;
+    driver.after_status_query = end_if_unfinished;
+    for (int i = 0; i < 100; i++) {
+        launch(bench.queue, "slow", NULL, &event);
+        CHECK(!cl.clFlush(bench.queue));
+        wait_until_seen_to_end(event);
+        CHECK(!cl.clEnqueueWriteBuffer(bench.queue, bench.buffer, 0, 0, bytes, host, 0, NULL,
+                                       &event));
+        CHECK(!cl.clFlush(bench.queue));
+        wait_until_seen_to_end(event);
+    }
+}
+
+/* While a thread is in a blocking call, only the program's own enqueues release events. */
+void scenario_many_blocking_reads(void) {
+    start_slow_kernel();
+    pthread_detach(start_thread(read_after_blocker, queue_new(bench, 0)));
+    WAIT_UNTIL(driver.waiting_threads);
+    void *queue = queue_new(bench, 0);
+    for (size_t i = 1, between = option("reads_between_launches"); i <= 3000; i++) {
+        CHECK(!cl.clEnqueueReadBuffer(queue, bench.buffer, 1, 0, 8, NULL, 0, NULL, NULL));
+        if (i % between == 0) launch(queue, "quick", NULL, NULL);
+    }
+    printf("%ld\n", driver.live_objects);
+}

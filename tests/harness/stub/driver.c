@@ -180,7 +180,24 @@ static int32_t stub_clEnqueueWriteBuffer(void *queue, void *buffer, uint32_t blo
                                          void **waits, void **event) {
     enter();
     object_at(buffer, BUFFER)->written = host;
-    enqueue(object_at(queue, QUEUE), last_end(0, wait_count, waits), event);
+    uint64_t ends_at = last_end(driver.writes_are_slow ? next_step() : 0, wait_count, waits);
+    enqueue(object_at(queue, QUEUE), ends_at, event);
+    return done(0);
+}
+
+/* The address is the buffer's own, and good only for passing on. */
+static void *stub_clEnqueueMapBuffer(void *queue, void *buffer, uint32_t blocks, uint64_t flags,
+                                     size_t offset, size_t size, uint32_t wait_count, void **waits,
+                                     void **event, int32_t *error) {
+    enter();
+    enqueue(object_at(queue, QUEUE), 0, event);
+    return made(object_at(buffer, BUFFER), error);
+}
+
+static int32_t stub_clEnqueueUnmapMemObject(void *queue, void *buffer, void *mapped,
+                                            uint32_t wait_count, void **waits, void **event) {
+    enter();
+    enqueue(object_at(queue, QUEUE), 0, event);
     return done(0);
 }
 

@@ -92,6 +92,8 @@ int32_t stub_clGetEventInfo(void *handle, uint32_t name, size_t room, void *answ
     event->queries++;
     driver.status_queries++;
     leave();
+    void (*after)(int32_t) = driver.after_status_query;
+    if (after) after(status);
     bool is_known = name == CL_EVENT_COMMAND_EXECUTION_STATUS;
     return give(is_known ? &status : NULL, sizeof status, room, answer, size);
 }

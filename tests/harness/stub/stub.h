@@ -34,6 +34,8 @@
     X(void *, clCreateUserEvent, (void *a, int32_t *b), (a, b)) \
     X(int32_t, clSetUserEventStatus, (void *a, int32_t b), (a, b)) \
     X(int32_t, clWaitForEvents, (uint32_t a, void **b), (a, b)) \
+    X(void *, clEnqueueMapBuffer, (void *a, void *b, uint32_t c, uint64_t d, size_t e, size_t f, uint32_t g, void **h, void **i, int32_t *j), (a, b, c, d, e, f, g, h, i, j)) \
+    X(int32_t, clEnqueueUnmapMemObject, (void *a, void *b, void *c, uint32_t d, void **e, void **f), (a, b, c, d, e, f)) \
     X(int32_t, clFlush, (void *a), (a)) \
     X(int32_t, clFinish, (void *a), (a)) \
     X(int32_t, clEnqueueNDRangeKernel, (void *a, void *b, uint32_t c, const size_t *d, const size_t *e, const size_t *f, uint32_t g, void **h, void **i), (a, b, c, d, e, f, g, h, i)) \
@@ -49,6 +51,8 @@ enum { NVIDIA_GPU, AMD_GPU, INTEL_GPU, SOME_CPU, DEVICE_COUNT = 100 };
 struct driver {
     atomic_bool reuses_handles; /* at once; else never, which shows every use after a release */
     atomic_bool waits_last;     /* else a wait takes a step itself */
+    atomic_bool writes_are_slow;
+    _Atomic(void (*)(int32_t status)) after_status_query;
     atomic_bool queries_hang, makes_times_up, is_torn_down;
     atomic_int flush_code;
     atomic_long live_objects, status_queries, hung_queries, waiting_threads;

@@ -1,0 +1,81 @@
+/* How much of a transfer is the host's work, during which an NVIDIA GPU does nothing for it.
+ *
+ * The driver moves pageable memory through a pinned buffer, piece by piece, and the copy of one
+ * piece overlaps with nothing. No status shows that, so it is estimated from the rates. */
+#include "recorder.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Measured on an H100. Rates are in bytes a nanosecond. */
+enum { PIECE = 1 << 20, SUBMIT_NS = 10000, COPY_RATE = 9, USUAL_LINK_RATE = 24 };
+#define LINK_PAYLOAD 0.75
+
+/* A map is the one way to pinned memory in OpenCL. The oldest are forgotten first. */
+static struct {
+    struct map {
+        const void *buffer;
+        uint32_t number; /* the buffer's, since its handle may be reused */
+        uintptr_t start, size;
+    } all[64];
+    size_t made;
+} maps;
+
+static double link_figure(const char *pci, const char *name) {
+    char path[128], text[16] = "";
+    (void)snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/%s", pci, name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    bool is_read = read(file, text, sizeof text - 1) > 0;
+    close(file);
+    return is_read ? (double)strtol(text, NULL, 10) : 0;
+}
+
+/* Not the current speed, which drops while the card is idle. */
+double staging_link_rate(const char *pci) {
+    double gigabits = link_figure(pci, "max_link_speed") * link_figure(pci, "max_link_width");
+    return gigabits > 0 ? gigabits / 8 * LINK_PAYLOAD : USUAL_LINK_RATE;
+}
+
+void after_map_buffer(struct call *call) {
+    const struct buffer *buffer = buffer_find(call->args[1].pointer);
+    if (buffer && !buffer->uses_host_memory)
+        maps.all[maps.made++ % LENGTH(maps.all)] = (struct map){
+            buffer->object.handle, buffer->number, call->result.size, call->body.begin.bytes};
+}
+
+void after_unmap(struct call *call) {
+    for (size_t i = 0; i < LENGTH(maps.all); i++) {
+        if (maps.all[i].start != call->args[2].size) continue;
+        maps.all[i] = (struct map){0};
+        maps.made -= i == (maps.made - 1) % LENGTH(maps.all); /* so a loop pushes out no other */
+        return;
+    }
+}
+
+static bool is_pinned(uintptr_t address) {
+    for (const struct map *map = maps.all; map < maps.all + LENGTH(maps.all); map++) {
+        if (address - map->start >= map->size) continue;
+        const struct buffer *buffer = buffer_find(map->buffer);
+        if (buffer && buffer->number == map->number) return true;
+    }
+    return false;
+}
+
+uint8_t staging_percent(const struct call *call) {
+    if (!call->event || !call->queue || hooks[call->slot].roles[2] != 'B') return 0;
+    double link_rate = call->queue->device->link_rate;
+    if (link_rate == 0) return 0;
+    uintptr_t array = transfer_host_array(call);
+    double bytes = (double)call->body.begin.bytes, host_ns = SUBMIT_NS;
+    double device_ns = bytes / link_rate;
+    if (array && !is_pinned(array)) {
+        double piece = bytes < PIECE ? bytes : PIECE;
+        host_ns += piece / COPY_RATE;
+        device_ns = piece / link_rate + (bytes - piece) / COPY_RATE;
+    }
+    double whole_ns = host_ns + device_ns;
+    return (uint8_t)(100 * host_ns / (whole_ns < SAMPLE_NS ? whole_ns : SAMPLE_NS));
+}
