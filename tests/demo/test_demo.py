@@ -38,8 +38,14 @@ def test_it_shows_real_failures_and_ends_with_their_diagnosis(lab):
     assert re.search(r'^cltrace_errors_total.*"CL_INVALID_BUFFER_SIZE".* 6.0$', done.stdout, re.M)
     assert re.search(r"launch watermark .* pipeline.py:\d+  \[job stamp\]$", done.stdout, re.M)
     assert "size_dependent" in done.stdout
-    causes = re.findall(r"^\S.* \((\w+), confirmed\)$", done.stdout, re.M)
-    assert causes == ["buffer_too_large", "launch_limits", "process_died", "buffer_overrun"]
+    # On a busy machine the kernel can crash before the worker has begun to wait for it.
+    died_in_a_call = "which never returned" in " ".join(done.stdout.split())
+    assert re.findall(r"^(?!Hazard)\S.* \((\w+), (\w+)\)$", done.stdout, re.M) == [
+        ("buffer_too_large", "confirmed"),
+        ("launch_limits", "confirmed"),
+        ("process_died", "confirmed" if died_in_a_call else "possible"),
+        ("buffer_overrun", "confirmed"),
+    ]
     assert "cltrace debug --kernel watermark -- <your command>" in done.stdout
     assert "    line 16:  frames[row * SIDE + get_global_id(0)] = 255;" in lines
     assert "(missing_dependency, likely)" in done.stdout
