@@ -60,11 +60,12 @@ def compare(
     rounds: int,
     untraced_too: Mapping[str, Sequence[object]] = {},
     traced_too: Mapping[str, Environment] = {},
+    generations: int = GENERATIONS,
 ) -> tuple[float, dict[str, float]]:
     """The seconds that the work takes untraced, and the median of what each other arm adds."""
     times: dict[str, list[float]] = defaultdict(list)
     shuffle = random.Random(0)
-    for _ in range(GENERATIONS):
+    for _ in range(generations):
         with scratch_folder() as folder, ExitStack() as stack:
             environments = {"untraced": None, "untraced again": None, "cltrace": traced(folder)}
             environments |= {**_other_tracers(), **dict.fromkeys(untraced_too)}

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+import cltrace
 from benchmarks.common import open_queue
 
 STAGES = ("first", "second", "third", "fourth", "fifth")
@@ -50,6 +51,9 @@ class Work:
 
     def device(self) -> str:
         return str(self.queue.device.name)
+
+    def trace(self, is_on: bool) -> None:
+        (cltrace.install if is_on else cltrace.uninstall)()
 
     def launches(self, count: int) -> float:
         queue, empty, (a, b) = self.queue, self.empty, self.buffers
