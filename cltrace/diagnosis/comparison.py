@@ -11,6 +11,7 @@ from cltrace.diagnosis.profile import Entry, profile_of
 FEWEST_LAUNCHES = 5  # whose spread says anything
 _STANDARD_ERRORS = 3
 _SAMPLE_SECONDS = 0.001
+_LEAST_CHANGE = 0.005  # anything less reads as 1.00x
 
 _BySize = dict[tuple[str, int], Cell]  # by dimension and step
 
@@ -35,7 +36,9 @@ class Change:
     def verdict(self) -> str:
         if self.noise is None:
             return "unknown"
-        if abs(self.seconds - self.old_seconds) <= self.noise:
+        if abs(self.seconds - self.old_seconds) <= max(
+            self.noise, _LEAST_CHANGE * self.old_seconds
+        ):
             return "within_noise"
         return "slower" if self.seconds > self.old_seconds else "faster"
 

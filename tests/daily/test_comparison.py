@@ -67,6 +67,13 @@ def test_a_kernel_that_is_a_fifth_slower_is_named_and_trips_the_gate(run):
     assert "± is the noise" in gate(new, old, 0, ratio=1.5).stdout
 
 
+@pytest.mark.parametrize(("ratio", "change"), [(1.003, "within_noise"), (1.02, "slower")])
+def test_a_change_that_reads_as_none_is_none(run, ratio, change):
+    old, new = (run(*pipeline(blur=each), timed_by="on_device") for each in (1, ratio))
+
+    assert compared(new, old)["blur"]["change"] == change
+
+
 @pytest.mark.parametrize("launches", [5, 30, 200])
 def test_unchanged_runs_pass_however_short_they_are(run, launches):
     old = run(*pipeline(launches))
