@@ -74,6 +74,7 @@ def tuning_flags(compiler: list[str]) -> list[str]:
     wanted = (
         "-flto=auto",  # Clang has it only with a linker of its own
         "-mstringop-strategy=libcall",  # or GCC on x86 uses `rep stos`, which is slow to start
+        "-mprfchw",  # or a prefetch on x86 leaves the line shared with the core that wrote it last
     )
     return [flag for flag in wanted if _works([*compiler, flag])]
 

@@ -11,6 +11,7 @@ enum {
     CARRIED_OLDEST = 8,
     CARRIED_PER_QUEUE = 24,
     MAX_CARRIED = 96,
+    EVENT_BYTES = 384, /* a guess at the driver's object, which only a prefetch rests on */
 };
 
 static struct table events = TABLE(4096, MAX_TRACKED + MAX_UNSET, "events");
@@ -212,6 +213,7 @@ size_t queue_take_due(const struct call *call, void *taken[MAX_DUE]) {
     queue->due += 1 + (++queue->enqueues % 8 == 0);
     if (call->body.begin.flags & CALL_BLOCKING && queue->due < MAX_DUE - 1) return 0;
     size_t count = queue_take_spent(queue, taken, queue->due);
+    for (size_t i = 0; i < count; i++) prefetch(taken[i], EVENT_BYTES);
     queue->due = 0;
     queue->program_takes_spent = true;
     return count;

@@ -17,12 +17,16 @@ static struct {
         uint64_t key;
         uint16_t number;
     } index[INDEX_SIZE];
+    struct recent {
+        uint64_t facts[6];
+        uint16_t number;
+    } recent[64];
     uint16_t used, counters_used;
 } totals;
 
 void totals_forget(void) {
-    if (totals.used) memset(totals.index, 0, sizeof totals.index);
-    totals.used = totals.counters_used = 0;
+    if (totals.used) memset(&totals, 0, sizeof totals);
+    totals.counters_used = 0;
 }
 
 struct total *total_at(uint16_t number) {
@@ -64,7 +68,7 @@ static uint16_t find_or_add(struct subject kind, uint64_t steps, const double *s
     return totals.used;
 }
 
-uint16_t total_number(const struct begin_body *call) {
+__attribute__((noinline)) static uint16_t look_up(const struct begin_body *call) {
     double sizes[DIMENSION_COUNT] = {(double)call->bytes, NAN, call->job_size};
     const uint64_t *items = call->global_size;
     if (call->api == API_clEnqueueNDRangeKernel)
@@ -88,6 +92,22 @@ uint16_t total_number(const struct begin_body *call) {
     number = find_or_add(kind, 0, sizes, ROOM_WITH_DEVICES);
     kind.device = 0;
     return number ? number : find_or_add(kind, 0, sizes, MAX_TOTALS);
+}
+
+/* Loops repeat their calls exactly. */
+uint16_t total_number(const struct begin_body *call) {
+    const uint64_t *items = call->global_size;
+    uint64_t kind = (uint64_t)call->kernel << 24 | (uint64_t)call->api << 16 |
+                    (uint64_t)call->device << 8 | call->expected;
+    uint64_t facts[] = {kind, call->bytes, items[0], items[1], items[2], 0}, differences = 0;
+    memcpy(&facts[5], &call->job_size, sizeof call->job_size); /* it is often NaN */
+    struct recent *recent = &totals.recent[(call->kernel * 5U + call->api) % LENGTH(totals.recent)];
+    for (size_t i = 0; i < LENGTH(facts); i++) differences |= facts[i] ^ recent->facts[i];
+    if (differences || !recent->number) {
+        memcpy(recent->facts, facts, sizeof facts);
+        recent->number = look_up(call);
+    }
+    return recent->number;
 }
 
 static bool count_if_known(struct counter kind) {
