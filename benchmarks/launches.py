@@ -1,6 +1,6 @@
 """The worst case for a tracer: a loop that launches an empty kernel with two buffers."""
 
-from benchmarks.arms import compare, worker
+from benchmarks.arms import GENERATIONS, compare, worker
 from benchmarks.common import Row, show
 
 LAUNCHES, ROUNDS, SPAN = 5000, 11, "an OpenTelemetry span"
@@ -8,8 +8,11 @@ LAUNCHES, ROUNDS, SPAN = 5000, 11, "an OpenTelemetry span"
 
 def run() -> list[Row]:
     with worker() as untraced:
-        device = untraced.do("device")
-    base, added = compare(("launches", LAUNCHES), ROUNDS, {SPAN: ("launches_in_spans", LAUNCHES)})
+        device, is_cpu = untraced.do("device"), untraced.do("is_cpu")
+    # A launch on PoCL takes half as long again whenever its threads catch up and fall asleep.
+    generations = 6 * GENERATIONS if is_cpu else GENERATIONS
+    in_spans = {SPAN: ("launches_in_spans", LAUNCHES)}
+    base, added = compare(("launches", LAUNCHES), ROUNDS, in_spans, generations=generations)
     of_a_span = f"{added['cltrace'] / added[SPAN]:.3f}"
     return [
         *_rows(f"Empty launch on {device}", base, added),

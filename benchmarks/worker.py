@@ -52,6 +52,9 @@ class Work:
     def device(self) -> str:
         return str(self.queue.device.name)
 
+    def is_cpu(self) -> bool:
+        return bool(self.queue.device.type & cl.device_type.CPU)
+
     def trace(self, is_on: bool) -> None:
         (cltrace.install if is_on else cltrace.uninstall)()
 
