@@ -45,6 +45,12 @@ class Change:
     def exceeds(self, ratio: float) -> bool:
         return self.verdict == "slower" and self.seconds > ratio * self.old_seconds
 
+    def could_hide(self, ratio: float) -> bool:
+        """Whether a slowdown by this much may be there, and would pass for noise."""
+        allowed = (ratio - 1) * self.old_seconds
+        least = max(allowed, allowed + self.old_seconds - self.seconds)
+        return self.noise is not None and self.noise > least
+
 
 @dataclass(frozen=True)
 class SizeChange:
@@ -62,17 +68,15 @@ class Compared:
     sizes: list[SizeChange] = field(default_factory=list)
     remark: str = ""  # why there is no verdict
 
+    @property
+    def _changes(self) -> list[Change]:
+        return [each for each in (self.change, *(size.change for size in self.sizes)) if each]
+
     def exceeds(self, ratio: float) -> bool:
-        changes = [self.change, *(size.change for size in self.sizes)]
-        return any(change and change.exceeds(ratio) for change in changes)
+        return any(change.exceeds(ratio) for change in self._changes)
 
     def could_hide(self, ratio: float) -> bool:
-        """Whether a slowdown by this much may be there, and would pass for noise."""
-        change = self.change
-        if change is None or change.noise is None or self.exceeds(ratio):
-            return False
-        allowed = (ratio - 1) * change.old_seconds
-        return change.noise > max(allowed, allowed + change.old_seconds - change.seconds)
+        return not self.exceeds(ratio) and any(each.could_hide(ratio) for each in self._changes)
 
     @property
     def is_judged(self) -> bool:

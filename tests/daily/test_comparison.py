@@ -83,6 +83,15 @@ def test_unchanged_runs_pass_however_short_they_are(run, launches):
         assert re.fullmatch(r"(cltrace: too noisy to rule out 1.1x: .*; launch them more\n)?", said)
 
 
+@pytest.mark.parametrize(("small_launches", "is_named"), [(8, True), (20_000, False)])
+def test_a_kernel_is_named_if_one_of_its_sizes_is_too_noisy(run, small_launches, is_named):
+    work = ("blur", 1024, small_launches, 0.0003), ("blur", 16 * MIB, 300, 0.016)
+
+    said = gate(run(*work), run(*work), 0).stderr
+
+    assert said == "cltrace: too noisy to rule out 1.1x: blur; launch them more\n" * is_named
+
+
 def test_a_larger_share_of_large_inputs_is_no_slowdown(run):
     old = run(("blur", MIB, 300, 0.001), ("blur", 16 * MIB, 30, 0.016))
     new = run(("blur", MIB, 30, 0.001), ("blur", 16 * MIB, 300, 0.016), ("blur", 64 * MIB, 9, 0.1))
