@@ -13,14 +13,16 @@
 enum { PIECE = 1 << 20, SUBMIT_NS = 10000, COPY_RATE = 9, USUAL_LINK_RATE = 24 };
 #define LINK_PAYLOAD 0.75
 
-/* A map is the one way to pinned memory in OpenCL. The oldest are forgotten first. */
+enum { MAX_MAPS = 256 };
+
+/* A map is the one way to pinned memory in OpenCL. */
 static struct {
     struct map {
         const void *buffer;
         uint32_t number; /* the buffer's, since its handle may be reused */
         uintptr_t start, size;
-    } all[64];
-    size_t made;
+    } all[MAX_MAPS];
+    size_t count;
 } maps;
 
 static double link_figure(const char *pci, const char *name) {
@@ -39,28 +41,38 @@ double staging_link_rate(const char *pci) {
     return gigabits > 0 ? gigabits / 8 * LINK_PAYLOAD : USUAL_LINK_RATE;
 }
 
+static bool is_alive(const struct map *map) {
+    const struct buffer *buffer = buffer_find(map->buffer);
+    return buffer && buffer->number == map->number;
+}
+
+static void forget(size_t at) { maps.all[at] = maps.all[--maps.count]; }
+
 void after_map_buffer(struct call *call) {
     const struct buffer *buffer = buffer_find(call->args[1].pointer);
-    if (buffer && !buffer->uses_host_memory)
-        maps.all[maps.made++ % LENGTH(maps.all)] = (struct map){
-            buffer->object.handle, buffer->number, call->result.size, call->body.begin.bytes};
+    if (!buffer || buffer->uses_host_memory || !call->queue || call->queue->device->link_rate == 0)
+        return;
+    for (size_t at = maps.count == MAX_MAPS ? MAX_MAPS : 0; at--;)
+        if (!is_alive(&maps.all[at])) forget(at);
+    if (maps.count == MAX_MAPS)
+        SAY_ONCE("more than %d maps are open; transfers from further ones get too little time",
+                 MAX_MAPS);
+    else
+        maps.all[maps.count++] = (struct map){buffer->object.handle, buffer->number,
+                                              call->result.size, call->body.begin.bytes};
 }
 
 void after_unmap(struct call *call) {
-    for (size_t i = 0; i < LENGTH(maps.all); i++) {
-        if (maps.all[i].start != call->args[2].size) continue;
-        maps.all[i] = (struct map){0};
-        maps.made -= i == (maps.made - 1) % LENGTH(maps.all); /* so a loop pushes out no other */
-        return;
-    }
+    for (size_t at = maps.count; at--;)
+        if (maps.all[at].start == call->args[2].size) {
+            forget(at);
+            return;
+        }
 }
 
 static bool is_pinned(uintptr_t address) {
-    for (const struct map *map = maps.all; map < maps.all + LENGTH(maps.all); map++) {
-        if (address - map->start >= map->size) continue;
-        const struct buffer *buffer = buffer_find(map->buffer);
-        if (buffer && buffer->number == map->number) return true;
-    }
+    for (const struct map *map = maps.all; map < maps.all + maps.count; map++)
+        if (address - map->start < map->size && is_alive(map)) return true;
     return false;
 }
 

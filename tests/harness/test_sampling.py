@@ -7,7 +7,8 @@ from tests.harness.rig import AMD_GPU, INTEL_GPU, NVIDIA_GPU, SOME_CPU, only_und
 from tests.support.programs import cltrace
 
 DEVICE_TIMING = {"CLTRACE_DEVICE_TIMING": "1"}
-PAGEABLE, MAPPED, UNMAPPED, RELEASED = range(4)  # as in program/sampling.c
+# As in program/sampling.c.
+PAGEABLE, MAPPED, UNMAPPED, RELEASED, AMID_OTHER_MAPS, AFTER_OTHER_MAPS = range(6)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +81,8 @@ def test_a_kernel_that_is_launched_during_a_sample_is_not_passed_over(rig):
         (NVIDIA_GPU, PAGEABLE, 2**18, 0.22),
         (NVIDIA_GPU, PAGEABLE, 2**26, 0.88),
         (NVIDIA_GPU, MAPPED, 2**18, 0.53),
+        (NVIDIA_GPU, AMID_OTHER_MAPS, 2**18, 0.53),
+        (NVIDIA_GPU, AFTER_OTHER_MAPS, 2**18, 0.53),
         (NVIDIA_GPU, UNMAPPED, 2**18, 0.22),
         (NVIDIA_GPU, RELEASED, 2**18, 0.22),
         (AMD_GPU, PAGEABLE, 2**18, 1),

@@ -106,15 +106,31 @@ static void wait_until_seen_to_end(void *event) {
     CHECK(!cl.clReleaseEvent(event));
 }
 
+/* Two at a time. The first is unmapped, and the second released as it is. */
+static void map_many_others(void) {
+    for (int round = 0; round < 600; round++) {
+        void *buffers[2], *mapped[2];
+        for (size_t i = 0; i < 2; i++) {
+            buffers[i] = i ? cl.clCreateBuffer(bench.context, 0, 8, NULL, NULL) : bench.buffer;
+            mapped[i] = cl.clEnqueueMapBuffer(bench.queue, buffers[i], 1, CL_MAP_WRITE, 0, 8, 0,
+                                              NULL, NULL, NULL);
+        }
+        CHECK(!cl.clEnqueueUnmapMemObject(bench.queue, buffers[0], mapped[0], 0, NULL, NULL));
+        CHECK(!cl.clReleaseMemObject(buffers[1]));
+    }
+}
+
 /* Kernels and writes in turn, each of which ends once it has been sampled. */
 void scenario_one_sample_each(void) {
-    enum { PAGEABLE, MAPPED, UNMAPPED, RELEASED };
+    enum { PAGEABLE, MAPPED, UNMAPPED, RELEASED, AMID_OTHER_MAPS, AFTER_OTHER_MAPS };
     size_t memory = option("memory"), bytes = option("bytes");
     bench = bench_new(option("device"));
+    if (memory == AFTER_OTHER_MAPS) map_many_others();
     void *event,
         *pinned = cl.clCreateBuffer(bench.context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, NULL);
     char *host =
         cl.clEnqueueMapBuffer(bench.queue, pinned, 1, CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, NULL);
+    if (memory == AMID_OTHER_MAPS) map_many_others();
     if (memory == PAGEABLE) host = (char *)&bench;
     if (memory == UNMAPPED) cl.clEnqueueUnmapMemObject(bench.queue, pinned, host, 0, NULL, NULL);
     if (memory == RELEASED) cl.clReleaseMemObject(pinned);
