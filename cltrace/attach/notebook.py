@@ -2,7 +2,7 @@
 
 import sys
 
-cell_numbers: dict[str, int] = {}  # by file; cltrace/native/python.c looks this name up
+cell_numbers: dict[str, int] = {}  # by file; cltrace/native/frames.c looks this name up
 
 
 def follow_cells() -> None:
