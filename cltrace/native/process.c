@@ -3,7 +3,6 @@
 #include "recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <link.h>
@@ -113,11 +112,8 @@ static void describe(struct text *json, const char *folder) {
     if (stat("/proc/self/ns/pid", &namespace) == 0)
         text_add(json, ",\"pid_namespace\":%" PRIu64, (uint64_t)namespace.st_ino);
     char boot_id[37] = "";
-    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): /proc answers at once
-    if (file >= 0 && read(file, boot_id, sizeof boot_id - 1) > 0)
+    if (read_start("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id - 1))
         text_field(json, "boot_id", boot_id, sizeof boot_id);
-    if (file >= 0) close(file);
     if (process.forked_from) text_add(json, ",\"forked_from\":%d", process.forked_from);
     if (process.opencl_in_parent) text_add(json, ",\"opencl_in_parent\":true");
     if (recorder.device_timing) text_add(json, ",\"device_timing\":true");

@@ -49,6 +49,8 @@ bool ends_with(const char *text, const char *end);
 /* How many bytes at that end are the same. */
 size_t same_start(const char *left, const char *right, size_t size);
 size_t same_end(const char *left, const char *right, size_t size);
+/* Of a file of the kernel's, which answers at once. Gives how many bytes it read. */
+size_t read_start(const char *path, void *start, size_t room);
 bool setting_is_on(const char *variable);
 double setting_number(const char *variable, double fallback);
 

@@ -4,10 +4,8 @@
  * piece overlaps with nothing. No status shows that, so it is estimated from the rates. */
 #include "recorder.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Measured on an H100. Rates are in bytes a nanosecond. */
 enum { PIECE = 1 << 20, SUBMIT_NS = 10000, COPY_RATE = 9, USUAL_LINK_RATE = 24 };
@@ -28,11 +26,7 @@ static struct {
 static double link_figure(const char *pci, const char *name) {
     char path[128], text[16] = "";
     (void)snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/%s", pci, name);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return 0;
-    bool is_read = read(file, text, sizeof text - 1) > 0;
-    close(file);
-    return is_read ? (double)strtol(text, NULL, 10) : 0;
+    return read_start(path, text, sizeof text - 1) ? (double)strtol(text, NULL, 10) : 0;
 }
 
 /* Not the current speed, which drops while the card is idle. */

@@ -1,7 +1,8 @@
-/* Bounded text: JSON, the one line on stderr, and settings. Nothing here allocates. */
+/* Bounded text: JSON, the one line on stderr, settings and small files. Nothing here allocates. */
 #include "recorder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -121,4 +122,12 @@ double setting_number(const char *variable, double fallback) {
         say("%s=%s is not a positive number such as 10 or 0.5; using %.0f", variable, value,
             fallback);
     return fallback;
+}
+
+size_t read_start(const char *path, void *start, size_t room) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    ssize_t size = read(file, start, room);
+    close(file);
+    return size > 0 ? (size_t)size : 0;
 }

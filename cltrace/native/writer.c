@@ -116,10 +116,8 @@ static int create(struct mapping *mapping, const void *content, size_t size) {
 static void make_id(uint8_t id[16]) {
     uint64_t words[2] = {clock_ns(CLOCK_REALTIME), now_ns() ^ (uint64_t)getpid() << 40};
     memcpy(id, words, sizeof words);
-    int source = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-    if (source < 0) return;
-    if (read(source, words, sizeof words) == sizeof words) memcpy(id, words, sizeof words);
-    close(source);
+    if (read_start("/dev/urandom", words, sizeof words) == sizeof words)
+        memcpy(id, words, sizeof words);
 }
 
 /* Since the boot. Read in this order it can only come out too small, should a stop come between. */
