@@ -1,4 +1,4 @@
-"""Compile cltrace/native/*.c into cltrace/native/libcltrace.so, unless that is up to date."""
+"""Compile the C in cltrace/native into cltrace/native/libcltrace.so, unless that is up to date."""
 
 import argparse
 import hashlib
@@ -30,6 +30,7 @@ def compile_flags(*, strict: bool) -> list[str]:
         *("-std=c11", "-D_GNU_SOURCE", "-O2", "-g1", "-fPIC", "-fvisibility=hidden", "-pthread"),
         *("-fno-plt", "-fno-jump-tables"),  # a driver leaves the branch predictors cold
         *("-Wall", "-Wextra", *(["-Werror"] if strict else [])),
+        f"-iquote{NATIVE}",
         f'-DCLTRACE_VERSION="{version}"',
     ]
 
@@ -51,7 +52,7 @@ def compiler_for_this_machine() -> list[str]:
 
 def build(compiler: list[str], library: Path, *, strict: bool) -> None:
     """The rename spares programs that have the old file mapped, or are about to load it."""
-    sources = sorted(str(path.relative_to(CHECKOUT)) for path in (CHECKOUT / NATIVE).glob("*.c"))
+    sources = sorted(str(path.relative_to(CHECKOUT)) for path in (CHECKOUT / NATIVE).rglob("*.c"))
     draft = library.with_suffix(f".{os.getpid()}.so")
     flags = [*compile_flags(strict=strict), *compilers.tuning_flags(compiler)]
     command = [*compiler, *flags, *sources, *_LINK_FLAGS, "-o", str(draft)]
@@ -79,7 +80,7 @@ def build_in_place(*, strict: bool) -> None:
 
 def _digest_of_sources() -> bytes:
     """By content, since dates do not show that a file was deleted."""
-    sources = sorted((CHECKOUT / NATIVE).glob("*.[ch]"))
+    sources = sorted((CHECKOUT / NATIVE).rglob("*.[ch]"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).digest()
 
 

@@ -1,4 +1,4 @@
-"""Check all C code with clang-format, the compiler and clang-tidy."""
+"""Check all C code with clang-format, the compiler and clang-tidy, and the recorder's includes."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import check_includes
 from build_recorder import (
     CHECKOUT,
     NATIVE,
@@ -20,12 +21,12 @@ _CLANG_TIDY = Path(sys.executable).with_name("clang-tidy")
 
 
 def c_files() -> list[Path]:
-    found = [*(CHECKOUT / NATIVE).glob("*.[ch]"), *(CHECKOUT / "tests").rglob("*.[ch]")]
+    found = [*(CHECKOUT / NATIVE).rglob("*.[ch]"), *(CHECKOUT / "tests").rglob("*.[ch]")]
     return sorted(path.relative_to(CHECKOUT) for path in found)
 
 
 def checks(files: list[Path]) -> list[list[str | Path]]:
-    flags = [*compile_flags(strict=True), f"-iquote{NATIVE}"]
+    flags = compile_flags(strict=True)
     compiler = compiler_for_this_machine()
     sources = [path for path in files if path.suffix == ".c"]
     return [
@@ -52,8 +53,10 @@ def main() -> int:
         commands = checks(c_files())
     except CannotBuildError as error:
         sys.exit(f"Cannot check the recorder: {error}.")
+    complaints = check_includes.complaints(CHECKOUT / NATIVE)
+    print(*complaints, sep="\n", end="\n" if complaints else "")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if all(list(pool.map(passes, commands))) else 1
+        return 0 if all(list(pool.map(passes, commands))) and not complaints else 1
 
 
 if __name__ == "__main__":

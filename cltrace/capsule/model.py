@@ -1,4 +1,4 @@
-"""A capsule's manifest, version 1. The recorder writes it in native/manifest.c.
+"""A capsule's manifest, version 1. The recorder writes it in native/debug/manifest.c.
 
 The file begins with the magic `CLCAPSUL`, and then three little-endian 64-bit numbers: the format's
 version, and the offset and size of the manifest, which is JSON.

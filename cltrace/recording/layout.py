@@ -1,4 +1,4 @@
-"""Where everything lies in a recording, as cltrace/native/format.h spells it."""
+"""Where everything lies in a recording, as cltrace/native/file/format.h spells it."""
 
 from struct import Struct
 

@@ -1,4 +1,4 @@
-"""Whose process it is, from the clues that `native/owner.c` noted."""
+"""Whose process it is, from the clues that `native/process/owner.c` noted."""
 
 import re
 from collections.abc import Mapping

@@ -42,7 +42,7 @@ class Build:
         shutil.copytree(CHECKOUT / "cltrace/native", native, dirs_exist_ok=True)
         shutil.copy(HERE / "delays.c", native)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            self._link(list(pool.map(self._compile, sorted(native.glob("*.c")))), self.recorder)
+            self._link(list(pool.map(self._compile, sorted(native.rglob("*.c")))), self.recorder)
         stub = self.folder / "libOpenCL-stub.so"
         flags = [*_compile_flags(), "-fvisibility=default", f"-iquote{native}"]
         sanitizer = SANITIZERS[self.sanitizer]
@@ -56,15 +56,15 @@ class Build:
         native = self.folder / "native"
         source = (native / file).read_text()
         assert right in source, f"{file} has changed: plant this bug anew"
-        (place / file).write_text(source.replace(right, wrong, 1))
-        planted = self._compile(place / file)
-        sound = [each for each in native.glob("*.o") if each.name != planted.name]
+        (place / Path(file).name).write_text(source.replace(right, wrong, 1))
+        planted = self._compile(place / Path(file).name)
+        sound = [each for each in native.rglob("*.o") if each.name != planted.name]
         self._link([planted, *sound], place / self.recorder.name)
         return place / self.recorder.name
 
     def _compile(self, source: Path) -> Path:
         flags = [*_compile_flags(), *SANITIZERS[self.sanitizer]]
-        _gcc(*flags, f"-iquote{self.folder}/native", "-c", source, "-o", source.with_suffix(".o"))
+        _gcc(f"-iquote{self.folder}/native", *flags, "-c", source, "-o", source.with_suffix(".o"))
         return source.with_suffix(".o")
 
     def _link(self, objects: list[Path], library: Path) -> None:

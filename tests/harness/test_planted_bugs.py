@@ -9,11 +9,11 @@ from tests.harness.rig import only_under
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "complaint"),
     [
-        ("contexts.c", "if (queue) queue->pins++;", "", "AddressSanitizer: heap-use-after-free"),
-        ("contexts.c", "free(queue);", "", "LeakSanitizer: detected memory leaks"),
-        ("table.c", "key >> 32", "key >> (64 + key % 2)", "runtime error: shift exponent"),
-        ("hooks.c", "pass_event(call, SLOT_clRetainEvent, *call->event)", "{}", "released handle"),
-        ("commands.c", "SLOT_clReleaseEvent", "SLOT_clRetainEvent", "were never released"),
+        ("opencl/contexts.c", "if (queue) queue->pins++;", "", "AddressSanitizer: heap-use-after-free"),
+        ("opencl/contexts.c", "free(queue);", "", "LeakSanitizer: detected memory leaks"),
+        ("base/hash.c", "key >> 32", "key >> (64 + key % 2)", "runtime error: shift exponent"),
+        ("hooks/hooks.c", "pass_event(call, SLOT_clRetainEvent, *call->event)", "{}", "released handle"),
+        ("opencl/commands.c", "SLOT_clReleaseEvent", "SLOT_clRetainEvent", "were never released"),
     ],
     ids=["no pin", "no free", "wide shift", "event not retained", "event not released"],
 )
@@ -30,7 +30,7 @@ def test_a_planted_bug_is_found(rig, file, right, wrong, complaint):
 def test_counting_without_the_lock_is_found(rig):
     right = "int32_t code = forward(call, hook);"
     wrong = "total_at(call->body.begin.total)->calls++;" + right
-    rig.recorder = rig.build.recorder_with_bug("hooks.c", right, wrong, rig.place)
+    rig.recorder = rig.build.recorder_with_bug("hooks/hooks.c", right, wrong, rig.place)
 
     rig.run("many_open_calls", count=4, exit_code=None)
 

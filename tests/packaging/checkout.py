@@ -31,7 +31,7 @@ class Copy:
 
     def shrink_recorder(self):
         """One line compiles much faster than the real thing."""
-        for source in self.native.glob("*.c"):
+        for source in self.native.rglob("*.c"):
             source.unlink()
         (self.native / "small.c").write_text("int small(void) { return 1; }\n")
 

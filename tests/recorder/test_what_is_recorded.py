@@ -58,7 +58,7 @@ def test_counts_equal_those_beneath_pyopencl_with_threads_and_workers(lab):
 
 def test_every_enqueue_function_that_this_pyopencl_imports_has_a_hook():
     (extension,) = Path(find_spec("pyopencl").origin).parent.glob("_cl.*so")
-    table = Path(RECORDER).with_name("opencl.h").read_bytes()
+    table = (Path(RECORDER).parent / "opencl/api.h").read_bytes()
 
     imported = set(re.findall(rb"\0(clEnqueue\w+)(?=\0)", extension.read_bytes()))
 

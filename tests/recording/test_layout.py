@@ -12,7 +12,7 @@ from cltrace.detect.workload import DIMENSIONS
 from cltrace.recording import apis, layout, records
 from tests.support.tools import require_tool
 
-HEADER = Path(cltrace.__file__).parent / "native" / "format.h"
+HEADER = Path(cltrace.__file__).parent / "native" / "file" / "format.h"
 
 CELLS = """totals_used holdings_used ending ending_code cpu_at_heartbeat stops stopped_ns resumed_at
     false_times sight state heartbeat wall_at_heartbeat dictionary_used counters_used notes_written

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "opencl.h"
+#include "opencl/api.h"
 
 /* X(result, name, parameters, arguments), with OpenCL's own widths. */
 // clang-format off

@@ -1,0 +1,10 @@
+/* Unlocked, under the mutex. */
+#pragma once
+
+#include "debug/check.h"
+
+bool capsule_is_wanted(const struct check *check);
+void capsule_stage(struct check *check);
+void capsule_keep(struct check *check, const char *outcome);
+void capsule_pass(struct check *check, bool has_completed);
+void capsule_in_child(void);

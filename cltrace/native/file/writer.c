@@ -1,0 +1,364 @@
+/* The recording's file and its ring. One function writes a record, and records complete in order.
+ * No size or position is ever read back from the file, so damage to it cannot misdirect a write. */
+#include "file/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/notices.h"
+#include "base/recorder.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "file/folder.h"
+#include "file/format.h"
+
+enum { MIN_SLOTS = 2048, NOTE_SLOTS = 48, LEAVE_FREE = 4 << 20 };
+
+struct file {
+    struct header header;
+    _Alignas(4096) char identity[8192];
+    struct counter counters[MAX_COUNTERS];
+    struct hazard_tally hazards[MAX_HAZARDS];
+    struct gap gaps[MAX_GAPS];
+    char dictionary[DICTIONARY_SIZE];
+    struct total totals[MAX_TOTALS];
+    struct holding holdings[MAX_HOLDINGS];
+    struct note notes[NOTE_SLOTS];
+    struct record ring[];
+};
+
+static const struct place places[SECTION_COUNT] = {
+#define PLACE(member) {offsetof(struct file, member), sizeof((struct file *)0)->member}
+    [SECTION_IDENTITY] = PLACE(identity),      [SECTION_COUNTERS] = PLACE(counters),
+    [SECTION_DICTIONARY] = PLACE(dictionary),  [SECTION_TOTALS] = PLACE(totals),
+    [SECTION_HOLDINGS] = PLACE(holdings),      [SECTION_NOTES] = PLACE(notes),
+    [SECTION_HAZARDS] = PLACE(hazards),        [SECTION_GAPS] = PLACE(gaps),
+    [SECTION_RING] = {sizeof(struct file), 0},
+};
+
+struct mapping {
+    struct file *file;
+    int descriptor;
+    struct stat identity;
+};
+
+_Atomic(struct header *) header;
+static struct {
+    struct mapping mapping;
+    size_t size;
+    uint64_t head, slots, slot, mapped, notes;
+    uint64_t last_beat, slept_ns, sleeps;
+    enum gravity gravest;
+    atomic_bool is_copying; /* in place of the lock, which a signal handler cannot take */
+    char folder[PATH_MAX], path[PATH_MAX + 80], unfinished[PATH_MAX + 88];
+} writer;
+
+/* The program may have closed the descriptor, and the number may be its own file's now. */
+static bool owns_descriptor(struct stat *found) {
+    const struct stat *own = &writer.mapping.identity;
+    return fstat(writer.mapping.descriptor, found) == 0 && found->st_dev == own->st_dev &&
+           found->st_ino == own->st_ino;
+}
+
+static int check_room(void) {
+    struct statvfs disk;
+    struct rlimit limit; /* growing past it would raise SIGXFSZ */
+    if (statvfs(writer.folder, &disk) || getrlimit(RLIMIT_FSIZE, &limit)) return errno;
+    if (disk.f_blocks && disk.f_bavail * disk.f_frsize < writer.size + LEAVE_FREE) return ENOSPC;
+    return limit.rlim_cur < writer.size ? EFBIG : 0;
+}
+
+/* Only so that readers can ask the kernel for this process's pid as they see it. */
+static void show_pid(int descriptor) {
+    fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1});
+}
+
+/* The whole file is allocated, since a sparse mapping on a full disk kills its process. */
+static int lock_and_map(struct mapping *mapping) {
+    int descriptor = mapping->descriptor, error;
+    if (flock(descriptor, LOCK_EX) || fstat(descriptor, &mapping->identity)) return errno;
+    fchmod(descriptor, 0640);
+    while ((error = posix_fallocate(descriptor, 0, (off_t)writer.size)) == EINTR) continue;
+    if (error) return error;
+    show_pid(descriptor);
+    void *file = mmap(NULL, writer.size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (file == MAP_FAILED) return errno;
+    mapping->file = file;
+    return 0;
+}
+
+/* The file gets its name only once it is locked and begins with `content`. Signal handlers
+ * come here too. */
+static int create(struct mapping *mapping, const void *content, size_t size) {
+    const char *path = writer.path, *unfinished = writer.unfinished;
+    int error = check_room();
+    if (error) return error;
+    int opened = open(unfinished, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (opened < 0) return errno;
+    /* In a process started with stdout closed, a print must not land in the recording. */
+    *mapping = (struct mapping){.descriptor = fcntl(opened, F_DUPFD_CLOEXEC, 3)};
+    error = errno;
+    close(opened);
+    if (mapping->descriptor >= 0) error = lock_and_map(mapping);
+    if (mapping->file) {
+        memcpy(mapping->file, content, size);
+        if (rename(unfinished, path) == 0) return 0;
+        error = errno;
+        munmap(mapping->file, writer.size);
+    }
+    if (mapping->descriptor >= 0) close(mapping->descriptor);
+    unlink(unfinished);
+    return error ? error : EIO;
+}
+
+static void make_id(uint8_t id[16]) {
+    uint64_t words[2] = {clock_ns(CLOCK_REALTIME), now_ns() ^ (uint64_t)getpid() << 40};
+    memcpy(id, words, sizeof words);
+    if (read_start("/dev/urandom", words, sizeof words) == sizeof words)
+        memcpy(id, words, sizeof words);
+}
+
+/* Since the boot. Read in this order it can only come out too small, should a stop come between. */
+static uint64_t time_slept(void) {
+    uint64_t since_boot = clock_ns(CLOCK_BOOTTIME), awake = now_ns();
+    return since_boot > awake ? since_boot - awake : 0;
+}
+
+int writer_open(const char *folder, const struct text *identity) {
+    double slots = setting_number("CLTRACE_RING_MB", 10) * (1 << 20) / sizeof(struct record);
+    if (slots > 1e13) return ENOSPC;
+    writer.slots = slots < MIN_SLOTS ? MIN_SLOTS : (uint64_t)slots;
+    writer.size = sizeof(struct file) + writer.slots * sizeof(struct record);
+    writer.head = writer.slot = writer.mapped = writer.notes = 0;
+    writer.gravest = GRAVITY_NONE;
+    writer.is_copying = false;
+    static char start[offsetof(struct file, counters)];
+    struct header first = {.magic = FORMAT_MAGIC, .version = FORMAT_VERSION, .totals_used = 1};
+    first.record_size = sizeof(struct record);
+    first.heartbeat = writer.last_beat = now_ns();
+    writer.slept_ns = time_slept();
+    first.wall_at_heartbeat = clock_ns(CLOCK_REALTIME);
+    first.sight = recorder.sight;
+    make_id(first.id);
+    memcpy(first.sections, places, sizeof places);
+    first.sections[SECTION_IDENTITY].size = identity->used;
+    first.sections[SECTION_RING].size = writer.slots * sizeof(struct record);
+    memcpy(start, &first, sizeof first);
+    memcpy(start + offsetof(struct file, identity), identity->data, identity->used);
+    (void)snprintf(writer.folder, sizeof writer.folder, "%s", folder);
+    struct text name = {writer.path, sizeof writer.path, 0};
+    text_add(&name, "%s/%d-", writer.folder, getpid());
+    text_hex(&name, first.id, 6);
+    text_add(&name, FORMAT_SUFFIX);
+    (void)snprintf(writer.unfinished, sizeof writer.unfinished, "%s.part", writer.path);
+    int error = create(&writer.mapping, start, sizeof start);
+    if (!error) header = &writer.mapping.file->header;
+    return error;
+}
+
+void writer_close(void) {
+    struct stat found;
+    if (!atomic_exchange(&header, NULL)) return;
+    munmap(writer.mapping.file, writer.size);
+    if (owns_descriptor(&found)) close(writer.mapping.descriptor);
+}
+
+/* A signal handler may still write to the old address, so it is filled, not given up. */
+static bool detach_mapping(void) {
+    return mmap(writer.mapping.file, writer.size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+}
+
+static bool is_deleted(void) {
+    struct stat found;
+    return header && owns_descriptor(&found) && !found.st_nlink;
+}
+
+static int copy(struct mapping *target) {
+    int error = folder_make(writer.folder);
+    return error ? error : create(target, writer.mapping.file, writer.size);
+}
+
+void writer_restore_if_deleted(void) {
+    /* A program that reads its own recording drops that lock as it closes the file. */
+    if (header && owns_descriptor(&(struct stat){0})) show_pid(writer.mapping.descriptor);
+    if (!is_deleted() || atomic_exchange(&writer.is_copying, true)) return;
+    struct mapping restored = {0};
+    int error = copy(&restored);
+    if (error) {
+        SAY_ONCE("cannot restore the deleted recording (%s); it will be tried again",
+                 strerror(error));
+    } else {
+        header->state = STATE_MOVED;
+        header = &restored.file->header;
+        detach_mapping();
+        close(writer.mapping.descriptor);
+        writer.mapping = restored;
+    }
+    writer.is_copying = false;
+}
+
+/* Other threads go on with the old mapping. One that crashes too must not end the process before
+ * the copy is whole; but the thread that is copying may be the very one that was interrupted. */
+struct header *writer_leave_copy_if_deleted(void) {
+    static struct mapping left;
+    for (uint64_t deadline = now_ns() + SECOND; atomic_exchange(&writer.is_copying, true);) {
+        if (now_ns() > deadline) return NULL;
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    }
+    if (!left.file && is_deleted() && copy(&left)) left.file = NULL;
+    struct header *cells = left.file ? &left.file->header : NULL;
+    writer.is_copying = false;
+    return cells;
+}
+
+static void punch(const void *from, const void *to) {
+    off_t start = (const char *)from - (const char *)writer.mapping.file;
+    off_t size = (const char *)to - (const char *)from;
+    /* Not every file system can; the space is then kept. */
+    if (size > 0)
+        fallocate(writer.mapping.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
+                  size);
+}
+
+/* The last thing that a process does. What other threads still write goes nowhere. */
+void writer_give_back_space(void) {
+    struct stat found;
+    if (!header || !owns_descriptor(&found)) return;
+    struct file *file = writer.mapping.file;
+    struct header last = file->header;
+    if (!detach_mapping()) return;
+    if (last.dictionary_used < DICTIONARY_SIZE)
+        punch(file->dictionary + last.dictionary_used, file->totals);
+    if (last.totals_used < MAX_TOTALS) punch(file->totals + last.totals_used, file->holdings);
+    if (last.holdings_used < MAX_HOLDINGS) punch(file->holdings + last.holdings_used, file->notes);
+    if (writer.notes < NOTE_SLOTS) punch(file->notes + writer.notes, file->ring);
+    if (writer.head < writer.slots) punch(file->ring + writer.head + 1, file->ring + writer.slots);
+    writer_touch();
+    writer.mapping.descriptor = -1; /* stays open, for its lock */
+}
+
+/* Writes through a mapping need not move the file's age. */
+void writer_touch(void) {
+    struct stat found;
+    if (header && owns_descriptor(&found)) futimens(writer.mapping.descriptor, NULL);
+}
+
+void *writer_section(enum section section) {
+    return (char *)writer.mapping.file + places[section].offset;
+}
+
+uint64_t writer_head(void) { return writer.head; }
+
+uint64_t writer_slots(void) { return writer.slots; }
+
+uint64_t writer_append(uint64_t time, uint64_t call, const union body *body) {
+    uint64_t seq = ++writer.head;
+    if (++writer.slot == writer.slots) writer.slot = 0;
+    struct file *file = writer.mapping.file;
+    struct record *record = &file->ring[writer.slot];
+    /* From the first store to the last the two numbers differ, should the process die between. */
+    publish(&record->seq, seq);
+    atomic_signal_fence(memory_order_seq_cst);
+    record->time = time;
+    record->call = call;
+    record->body = *body;
+    publish(&record->seq_again, seq);
+    publish(&file->header.head, seq);
+    /* The ring is larger than the nearest caches. */
+    if (writer.slot + 2 < writer.slots) prefetch(record + 2, sizeof *record);
+    return seq;
+}
+
+/* Else the ring's first lap costs the program a page fault for every sixteen launches. Should the
+ * file be unmapped meanwhile, the advice changes no memory's content. */
+void writer_map_ahead(void) {
+    enum { AHEAD = 2048, POPULATE_WRITE = 23 }; /* records; and advice that Linux 5.14 brought */
+    if (!header || writer.mapped >= writer.slots || writer.mapped > writer.head + AHEAD / 2) return;
+    uint64_t first = writer.mapped > writer.head ? writer.mapped : writer.head;
+    writer.mapped = first + AHEAD < writer.slots ? first + AHEAD : writer.slots;
+    if (first >= writer.mapped) return;
+    char *start = (char *)&writer.mapping.file->ring[first];
+    start -= (uintptr_t)start % (uintptr_t)getpagesize();
+    size_t size = (size_t)((char *)&writer.mapping.file->ring[writer.mapped] - start);
+    unlock();
+    madvise(start, size, POPULATE_WRITE);
+    lock();
+}
+
+void writer_append_list(enum kind kind, uint64_t call, const void *values, size_t first,
+                        size_t end) {
+    if (end > MAX_LISTED) end = MAX_LISTED;
+    for (; first < end; first += LIST_VALUES) {
+        size_t count = end - first < LIST_VALUES ? end - first : LIST_VALUES;
+        union body body = {.list = {(uint8_t)kind, (uint8_t)count, (uint16_t)first, 0, {0}}};
+        memcpy(body.list.values, (const char *)values + first * 8, count * 8);
+        writer_append(0, call, &body);
+    }
+}
+
+bool writer_read_back(uint64_t seq, struct record *record) {
+    if (!seq || seq > writer.head || writer.head - seq >= writer.slots) return false;
+    *record = writer.mapping.file->ring[seq % writer.slots];
+    return true;
+}
+
+static void note_sleep(struct header *cells) {
+    uint64_t slept_ns = time_slept();
+    if (slept_ns < writer.slept_ns + SECOND) return;
+    cells->sleeps[writer.sleeps++ % MAX_SLEEPS] =
+        (struct machine_sleep){writer.last_beat, slept_ns - writer.slept_ns};
+    writer.slept_ns = slept_ns;
+}
+
+void writer_beat(uint64_t now, uint64_t wall) {
+    struct header *cells = header;
+    cells->sight = recorder.sight;
+    cells->cpu_at_heartbeat = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    note_sleep(cells);
+    cells->wall_at_heartbeat = wall;
+    cells->heartbeat = writer.last_beat = now;
+}
+
+/* For whoever prunes the folder, and reads only the header. */
+void writer_note_gravity(enum gravity gravity) {
+    if (gravity > writer.gravest) header->gravest = writer.gravest = gravity;
+}
+
+/* The first half of the slots is written once; later notes take turns in the second. */
+static struct note *note_slot(uint64_t number) {
+    uint64_t index = number - 1, half = NOTE_SLOTS / 2;
+    return &writer.mapping.file->notes[index < half ? index : half + index % half];
+}
+
+uint32_t writer_note(const struct text *json) {
+    struct note *note = note_slot(++writer.notes);
+    size_t size = json->used < sizeof note->json ? json->used : sizeof note->json;
+    publish(&note->number, 0);
+    note->record_count = 0;
+    note->json_size = (uint32_t)size;
+    memcpy(note->json, json->data, size);
+    publish(&note->number, writer.notes);
+    publish(&header->notes_written, writer.notes);
+    return (uint32_t)writer.notes;
+}
+
+void writer_keep_history(uint32_t number) {
+    struct note *note = note_slot(number);
+    uint32_t count = 0;
+    for (uint64_t back = NOTE_HISTORY_RECORDS; back--;)
+        count += writer_read_back(writer.head - back, &note->history[count]);
+    __atomic_store_n(&note->record_count, count, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/text.h"
+#include "file/format.h"
+
+enum { MAX_COUNTERS = 1024, MAX_HAZARDS = 256, MAX_GAPS = 512, DICTIONARY_SIZE = 1 << 20 };
+enum { MAX_TOTALS = 8192, MAX_HOLDINGS = 4096 };
+
+extern _Atomic(struct header *) header; /* NULL while there is no recording */
+int writer_open(const char *folder, const struct text *identity);
+void writer_restore_if_deleted(void);
+/* Unlocked, in a signal handler. Gives the header of the copy that it leaves, or NULL. */
+struct header *writer_leave_copy_if_deleted(void);
+void writer_close(void);
+void writer_give_back_space(void);
+void writer_touch(void);
+void *writer_section(enum section section);
+uint64_t writer_head(void);
+uint64_t writer_slots(void);
+uint64_t writer_append(uint64_t time, uint64_t call, const union body *body);
+void writer_append_list(enum kind kind, uint64_t call, const void *values, size_t first,
+                        size_t end);
+bool writer_read_back(uint64_t seq, struct record *record);
+void writer_map_ahead(void); /* may unlock */
+void writer_beat(uint64_t now, uint64_t wall);
+void writer_note_gravity(enum gravity gravity);
+uint32_t writer_note(const struct text *json);
+void writer_keep_history(uint32_t note);
+/* Readers look at any moment, so a count is stored after what it counts. */
+static inline void publish(uint64_t *cell, uint64_t value) {
+    __atomic_store_n(cell, value, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "opencl/api.h"
+
+step after_extension_lookup;

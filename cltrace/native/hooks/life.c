@@ -1,0 +1,275 @@
+/* The life of a process's recording: its opening, its forks and its end. Until the first recorded
+ * call there is no file and no thread. */
+#include "hooks/life.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/notices.h"
+#include "base/recorder.h"
+#include "base/settings.h"
+#include "base/text.h"
+#include "base/threads.h"
+#include "debug/debug.h"
+#include "file/folder.h"
+#include "file/format.h"
+#include "file/holdings.h"
+#include "file/names.h"
+#include "file/totals.h"
+#include "file/writer.h"
+#include "hazards/builds.h"
+#include "hazards/hazards.h"
+#include "hazards/ordering.h"
+#include "hazards/trends.h"
+#include "hooks/imports.h"
+#include "opencl/buffers.h"
+#include "opencl/call.h"
+#include "opencl/calls.h"
+#include "opencl/commands.h"
+#include "opencl/contexts.h"
+#include "opencl/events.h"
+#include "opencl/failures.h"
+#include "opencl/idle.h"
+#include "opencl/kernels.h"
+#include "opencl/polling.h"
+#include "opencl/probes.h"
+#include "opencl/programs.h"
+#include "opencl/sampler.h"
+#include "process/endings.h"
+#include "process/identity.h"
+#include "process/python.h"
+#include "process/scopes.h"
+#include "process/signals.h"
+#include "process/stops.h"
+
+static struct {
+    bool is_broken; /* the recording could not be made: said once, and not tried again */
+    bool uses_opencl, watches_signals;
+    bool is_stuck; /* the lock could not be had at the exit */
+    uint64_t calls;
+    struct lineage lineage;
+    int (*at_thread_exit)(void (*)(void *), void *, void *);
+} process;
+
+static _Thread_local bool watches_exit;
+
+/* Objects may have come and gone unseen. */
+static void forget_objects(void) {
+    commands_forget();
+    events_forget();
+    order_forget();
+    trends_forget();
+    programs_forget();
+    kernels_forget();
+    buffers_forget();
+    contexts_forget();
+}
+
+void process_enable(void) {
+    recorder.is_chosen = true;
+    if (recorder.enabled || process.is_broken || setting_is_on("CLTRACE_DISABLE")) return;
+    forget_objects();
+    recorder.device_timing = setting_is_on("CLTRACE_DEVICE_TIMING");
+    debug_configure();
+    recorder.pinpoint = recorder.debugs || setting_is_on("CLTRACE_PINPOINT");
+    recorder.stall_seconds = setting_number("CLTRACE_STALL_SECONDS", 10);
+    recorder.trend_window_ns =
+        (uint64_t)(setting_number("_CLTRACE_TREND_SECONDS", 30) * (double)SECOND);
+    polling_report_long_commands(hazard_if_cut_short);
+    recorder.enabled = true;
+}
+
+void process_disable(void) {
+    recorder.is_chosen = true;
+    if (!atomic_exchange(&recorder.enabled, false)) return;
+    failures_settle_older_than(UINT64_MAX);
+    struct queue *queues[MAX_POLLED_QUEUES];
+    for (size_t count = 1, round = 0; count && round < 64; round++) {
+        count = queues_pin_active(queues, LENGTH(queues));
+        for (size_t i = 0; i < count; i++) {
+            queue_let_go(queues[i]);
+            queue_unpin(queues[i]);
+        }
+    }
+    forget_objects();
+    commands_release_spent(true);
+    signals_unwatch();
+    process.watches_signals = false;
+}
+
+/* From here on, OpenCL does not survive a fork. Drivers set handlers of their own, and put back
+ * what they found before they end the process; so the recorder's go first. */
+void process_uses_opencl(void) {
+    process.uses_opencl = true;
+    if (!process.watches_signals) signals_watch();
+    process.watches_signals = true;
+}
+
+void before_platforms(struct call *call) {
+    (void)call;
+    if (recorder.enabled) process_uses_opencl();
+}
+
+RARE static bool open_recording(void) {
+    char folder[PATH_MAX];
+    struct text identity = TEXT(8192);
+    int error = folder_prepare(folder, sizeof folder);
+    identity_describe(&identity, process.lineage);
+    if (recorder.debugs) debug_choose_folder(folder, &identity);
+    text_add(&identity, "}");
+    if (!error) error = writer_open(folder, &identity);
+    if (error) {
+        say("cannot record in %s (%s); this process runs untraced", folder, strerror(error));
+        process.is_broken = true;
+        recorder.enabled = false;
+        return false;
+    }
+    recorder.pid = getpid();
+    names_publish();
+    holdings_publish();
+    scopes_forget_announced();
+    return true;
+}
+
+void process_leave_driver(void) {
+    recorder.exiting = true;
+    sampler_wait_until_out_of_driver();
+}
+
+void process_end(enum ending ending, uint64_t code) {
+    /* With no call on record, the recording's one use is to say why. */
+    bool has_reason =
+        probes_have_failed() || (names_have_unseen_callers() && !process.lineage.forked_from);
+    if (!header && recorder.enabled && has_reason) open_recording();
+    if (!header) return;
+    endings_remove_draft();
+    if (recorder.enabled) probes_report();
+    failures_settle_older_than(UINT64_MAX);
+    sampler_poll_for_the_last_time();
+    writer_restore_if_deleted();
+    stops_beat();
+    header->ending_code = code;
+    header->ending = ending;
+    header->state = STATE_EXITED;
+}
+
+/* A signal's handler may have called exit on a thread that has the lock. */
+static bool lock_at_exit(void) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (!process.is_stuck && !pthread_mutex_timedlock(&recorder.lock, &deadline)) return true;
+    process.is_stuck = recorder.exiting = true;
+    recorder.enabled = false;
+    struct header *cells = header;
+    if (cells) cells->ending = ENDING_EXIT, cells->state = STATE_EXITED;
+    return false;
+}
+
+static void at_exit(void) {
+    if (recorder.exiting || !lock_at_exit()) return;
+    process_end(ENDING_EXIT, 0);
+    process_leave_driver();
+    unlock();
+}
+
+/* After KeyboardInterrupt, Python ends by a signal, and no other exit handler runs. */
+static void at_python_exit(void) {
+    lock();
+    process_end(ENDING_EXIT, 0);
+    unlock();
+}
+
+void process_find_python(void) { python_find(at_python_exit); }
+
+static void at_main_thread_exit(void *unused) {
+    (void)unused;
+    at_exit();
+}
+
+/* Drivers register their own teardown as they go, and the latest runs first. Only the exiting
+ * thread's destructors are sure to come before all of that. Unlocked. */
+static void watch_for_exit(void) {
+    watches_exit = true;
+    if (process.at_thread_exit && thread_id() == (uint32_t)getpid())
+        process.at_thread_exit(at_main_thread_exit, NULL, &process);
+}
+
+/* For an exit from any other thread: ever more rarely, since each takes memory. */
+void process_renew_exit_handler(void) {
+    uint64_t calls = ++process.calls;
+    bool is_due = calls <= 32 || !(calls & (calls - 1));
+    if (!is_due && watches_exit) return;
+    if (is_due) recorder.holding_libc_locks++;
+    unlock(); /* both take locks of the C library's, under which the program's code can run */
+    if (is_due) {
+        (void)atexit(at_exit);
+        recorder.holding_libc_locks--;
+    }
+    if (!watches_exit) watch_for_exit();
+    lock();
+}
+
+bool process_records(void) {
+    if (!header && (!recorder.enabled || !open_recording())) return false;
+    if (recorder.enabled) {
+        process_uses_opencl();
+        if (!sampler_is_running()) sampler_start(trends_look);
+    }
+    return true;
+}
+
+static void before_fork(void) {
+    lock();
+    sampler_wait_until_out_of_driver(); /* or the child could inherit a lock of the driver's */
+}
+
+static void in_child(void) {
+    process.lineage.forked_from = getppid();
+    process.lineage.opencl_in_parent = process.uses_opencl;
+    this_thread.id = 0;
+    recorder.holding_libc_locks = 0;
+    if (getpid() == 1) signals_unwatch();
+    writer_close();
+    sampler_in_child();
+    stops_in_child();
+    probes_forget_misses();
+    calls_in_child();
+    debug_in_child();
+    commands_in_child();
+    contexts_in_child();
+    builds_in_child();
+    order_forget();
+    trends_forget();
+    failures_in_child();
+    imports_in_child();
+    totals_forget();
+    idle_forget();
+    unlock();
+}
+
+__attribute__((constructor)) static void when_loaded(void) {
+    pthread_atfork(before_fork, unlock, in_child);
+    process.at_thread_exit = dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
+    (void)dlerror();
+}
+
+/* After every exit handler, so that their calls are on record too. */
+__attribute__((destructor)) static void when_exited(void) {
+    if (!lock_at_exit()) return;
+    recorder.exiting = true;
+    if (!header || header->state != STATE_EXITED) process_end(ENDING_EXIT, 0);
+    /* The driver has torn itself down, so each moment more is one in which a thread of its that is
+     * still at work can crash the process. PoCL's do, as they compile. */
+    if (recorder.has_let_go_of_work || queues_unfinished())
+        writer_touch();
+    else
+        writer_give_back_space();
+    unlock();
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "file/format.h"
+#include "opencl/api.h"
+
+void process_enable(void);
+void process_disable(void);
+void process_uses_opencl(void);
+bool process_records(void); /* opens the recording if need be; may unlock */
+void process_end(enum ending ending, uint64_t code); /* may unlock */
+void process_leave_driver(void);                     /* may unlock */
+void process_renew_exit_handler(void);               /* may unlock */
+void process_find_python(void);                      /* unlocked */
+
+step before_platforms;

@@ -1,0 +1,407 @@
+/* Unfinished commands, in their queues' order, and the user events that hold them back. Each unset
+ * user event has a bit, its gate; a command carries the gates of all that it waits for. */
+#include "opencl/commands.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "base/notices.h"
+#include "base/recorder.h"
+#include "base/table.h"
+#include "file/format.h"
+#include "file/totals.h"
+#include "file/writer.h"
+#include "opencl/api.h"
+#include "opencl/call.h"
+#include "opencl/calls.h"
+#include "opencl/contexts.h"
+#include "opencl/events.h"
+#include "opencl/polling.h"
+#include "opencl/routes.h"
+#include "opencl/sampler.h"
+#include "process/origin.h"
+
+enum {
+    MAX_TRACKED = 16384, /* the oldest stay, since a hang is at the head */
+    MAX_UNSET = 4096,
+    GATES = 64, /* the last is shared by all further user events */
+    CARRIED_OLDEST = 8,
+    CARRIED_PER_QUEUE = 24,
+    MAX_CARRIED = 96,
+    EVENT_BYTES = 384, /* a guess at the driver's object, which only a prefetch rests on */
+};
+
+static struct table events = TABLE(4096, MAX_TRACKED + MAX_UNSET, "events");
+static struct {
+    struct command *spare; /* never freed, so that a launch does not allocate */
+    struct queue *active;
+    size_t unset, gate_users[GATES];
+    bool user_event_failed;
+    const struct command *gate_keepers[GATES - 1];
+} commands;
+
+void commands_prefetch(const void *event) { table_prefetch(&events, event); }
+
+static void recycle(struct command *command) {
+    command->later = commands.spare;
+    commands.spare = command;
+}
+
+RARE static void open_gate(void *object) {
+    struct command *user_event = object;
+    uint64_t gate = user_event->gates;
+    table_remove(&events, object);
+    recycle(user_event);
+    commands.unset--;
+    if (--commands.gate_users[__builtin_ctzll(gate)]) return;
+    calls_open_gate(gate);
+    for (struct queue *queue = commands.active; queue; queue = queue->next_active) {
+        if (!(queue->gates & gate)) continue;
+        queue->gates &= ~gate;
+        for (struct command *each = queue->oldest; each; each = each->later) each->gates &= ~gate;
+        if (queue->oldest && !queue->oldest->gates && queue->head_is_held)
+            queue->head_started = now_ns();
+    }
+    sampler_wake();
+}
+
+static struct command *add(void *event, const struct call *call) {
+    struct command *stale = commands.unset ? table_find(&events, event) : NULL;
+    if (stale && !stale->queue) open_gate(stale); /* it was released without ever being set */
+    struct command *command = commands.spare ? commands.spare : calloc(1, sizeof *command);
+    if (!command) return NULL;
+    commands.spare = command->later;
+    if (commands.spare) prefetch(commands.spare, sizeof *commands.spare);
+    *command = (struct command){.object.handle = event};
+    command->call = call->seq;
+    command->line = line_of(&call->origin);
+    command->total = call->body.begin.total;
+    table_add(&events, &command->object);
+    return command;
+}
+
+/* Being active is one pin. Idle queues are dropped only when the active ones are next listed. */
+void queue_activate(struct queue *queue) {
+    sampler_wake();
+    if (queue->is_active) return;
+    queue->is_active = true;
+    queue->pins++;
+    queue->next_active = commands.active;
+    commands.active = queue;
+}
+
+static bool is_busy(const struct queue *queue) {
+    return queue->oldest || calls_transferring_on(queue);
+}
+
+/* Busy ones first, or those that only have events left to release could take all the room. */
+size_t queues_pin_active(struct queue **queues, size_t room) {
+    size_t count = 0;
+    struct queue **link = &commands.active;
+    while (*link) {
+        struct queue *queue = *link;
+        if (!queue->spent && !is_busy(queue)) {
+            *link = queue->next_active;
+            queue->is_active = false;
+            queue->gates = 0;
+            queue_unpin(queue);
+            continue;
+        }
+        if (count < room && is_busy(queue)) queue->pins++, queues[count++] = queue;
+        link = &queue->next_active;
+    }
+    for (struct queue *queue = commands.active; queue && count < room; queue = queue->next_active)
+        if (!is_busy(queue)) queue->pins++, queues[count++] = queue;
+    return count;
+}
+
+size_t queues_unfinished(void) {
+    size_t count = 0;
+    for (const struct queue *queue = commands.active; queue; queue = queue->next_active)
+        count += queue->oldest != NULL;
+    return count;
+}
+
+/* Any call on a parent's handle can hang. An event held on a forgotten queue would outlive the
+ * queue's release, which goes unseen. */
+bool commands_can_track(const struct queue *queue) {
+    return queue && queue->references && !(queue->flags & QUEUE_INHERITED) && recorder.enabled &&
+           !recorder.exiting;
+}
+
+uint64_t commands_gates(const struct call *call) {
+    if (!commands.unset) return 0;
+    const struct queue *queue = call->queue;
+    bool waits_for_queue =
+        queue && (!(queue->flags & QUEUE_OUT_OF_ORDER) || call->body.begin.flags & CALL_BLOCKING);
+    uint64_t gates = waits_for_queue && call->slot != SLOT_clWaitForEvents ? queue->gates : 0;
+    for (uint32_t i = 0; i < call->wait_count; i++) {
+        const struct command *awaited = table_find(&events, call->waits[i]);
+        if (awaited) gates |= awaited->gates;
+    }
+    return gates;
+}
+
+struct blockers blockers_of(const struct call *call) {
+    struct blockers blockers = {{NULL}};
+    bool is_in_order = !(call->queue->flags & QUEUE_OUT_OF_ORDER);
+    for (uint32_t i = 0, found = 0; i < call->wait_count; i++) {
+        const struct command *awaited = table_find(&events, call->waits[i]);
+        if (!awaited || !awaited->queue || awaited->is_retired) continue;
+        if (!is_in_order || awaited->queue != call->queue)
+            blockers.events[found++ % LENGTH(blockers.events)] = call->waits[i];
+    }
+    return blockers;
+}
+
+bool blockers_hold_back(const struct blockers *blockers, uint64_t call) {
+    for (size_t i = 0; i < LENGTH(blockers->events) && blockers->events[i]; i++) {
+        const struct command *blocker = table_find(&events, blockers->events[i]);
+        /* A later call has reused the handle. */
+        if (blocker && !blocker->is_retired && blocker->call < call) return true;
+    }
+    return false;
+}
+
+/* With true, it has taken over the reference that the caller holds. */
+bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool holds_event) {
+    struct queue *queue = call->queue;
+    bool has_room = events.count - commands.unset < MAX_TRACKED;
+    if (!has_room)
+        SAY_ONCE("more than %d commands are unfinished; further ones get no status and no time",
+                 MAX_TRACKED);
+    struct command *command =
+        has_room && holds_event && commands_can_track(queue) ? add(event, call) : NULL;
+    if (!command) {
+        call->is_untracked = !queue || !(queue->flags & QUEUE_INHERITED);
+        return false;
+    }
+    command->queue = queue;
+    command->copy = call->seq;
+    command->began = call->began;
+    command->sampled_ns = sampled_ns;
+    command->staging_percent = call->staging_percent;
+    command->kernel = call->body.begin.kernel;
+    command->gates = commands_gates(call); /* again: a gate may have opened since the call began */
+    command->returned = writer_head();
+    command->blockers = blockers_of(call);
+    queue->gates |= command->gates;
+    command->earlier = queue->newest;
+    *(queue->newest ? &queue->newest->later : &queue->oldest) = command;
+    queue->newest = command;
+    queue_activate(queue);
+    if (queue->spent) commands_prefetch(queue->spent->object.handle); /* the next to go */
+    return true;
+}
+
+void command_retire(struct command *command) {
+    struct queue *queue = command->queue;
+    *(command->earlier ? &command->earlier->later : &queue->oldest) = command->later;
+    *(command->later ? &command->later->earlier : &queue->newest) = command->earlier;
+    command->gates = 0;
+    command->is_retired = true;
+}
+
+void command_unpin(struct command *command) {
+    if (--command->pins || !command->is_retired) return;
+    command->later = command->queue->spent;
+    command->queue->spent = command;
+    queue_activate(command->queue);
+}
+
+static size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
+    size_t count = 0;
+    while (queue->spent && count < room) {
+        struct command *command = queue->spent;
+        taken[count++] = command->object.handle;
+        queue->spent = command->later;
+        table_remove(&events, &command->object);
+        recycle(command);
+    }
+    if (queue->spent) prefetch(queue->spent, sizeof *queue->spent); /* from the sampler's core */
+    return count;
+}
+
+/* Events are best released by the program's own thread, after an enqueue that leaves the device
+ * busy. A release from another thread fights it for the driver's locks and the allocator's. One
+ * goes for each that comes, so that the driver reuses warm memory, and now and then one more. */
+size_t queue_take_due(const struct call *call, void *taken[MAX_DUE]) {
+    struct queue *queue = call->queue;
+    queue->due += 1 + (++queue->enqueues % 8 == 0);
+    if (call->body.begin.flags & CALL_BLOCKING && queue->due < MAX_DUE - 1) return 0;
+    size_t count = queue_take_spent(queue, taken, queue->due);
+    for (size_t i = 0; i < count; i++) prefetch(taken[i], EVENT_BYTES);
+    queue->due = 0;
+    queue->program_takes_spent = true;
+    return count;
+}
+
+void events_release(const struct route *route, void **events, size_t count) {
+    for (size_t i = 0; i < count && !recorder.exiting; i++)
+        route_forward(route, SLOT_clReleaseEvent, 1, &(word){events[i]});
+}
+
+void queue_release_spent(struct queue *queue) {
+    void *taken[64];
+    for (size_t all = 0; queue->spent && all < MAX_TRACKED; all += LENGTH(taken)) {
+        size_t count = queue_take_spent(queue, taken, LENGTH(taken));
+        unlock();
+        events_release(queue->route, taken, count);
+        lock();
+    }
+}
+
+/* On NVIDIA a release waits for another thread's blocking read to end. */
+void commands_release_spent(bool even_if_taken) {
+    struct queue *queues[MAX_POLLED_QUEUES];
+    size_t count = queues_pin_active(queues, LENGTH(queues));
+    for (size_t i = 0; i < count; i++) {
+        bool is_left = even_if_taken || !queues[i]->program_takes_spent;
+        queues[i]->program_takes_spent = false;
+        if (is_left && !calls_are_blocking()) queue_release_spent(queues[i]);
+        queue_unpin(queues[i]);
+    }
+}
+
+/* The oldest commands, and the first launch of each other kernel: the future suspects. */
+void commands_carry(uint64_t older_than) {
+    size_t carried = 0;
+    for (struct queue *queue = commands.active; queue; queue = queue->next_active) {
+        uint16_t kernels[CARRIED_PER_QUEUE];
+        size_t chosen = 0;
+        for (struct command *each = queue->oldest; each; each = each->later) {
+            if (chosen == CARRIED_PER_QUEUE || carried == MAX_CARRIED) break;
+            if (writer_head() - each->copy >= writer_slots()) continue;
+            bool is_news = true;
+            for (size_t i = 0; chosen >= CARRIED_OLDEST && i < chosen; i++)
+                is_news &= kernels[i] != each->kernel;
+            if (!is_news) continue;
+            kernels[chosen++] = each->kernel;
+            carried++;
+            if (!call_carry(each->call, &each->copy, older_than)) continue;
+            union body body = {{0}};
+            body.end = (struct end_body){KIND_END, .handle = (uintptr_t)each->object.handle};
+            writer_append(0, each->call, &body);
+        }
+    }
+}
+
+static void forget(void *object) {
+    struct command *command = object;
+    if (!command->queue) {
+        open_gate(command);
+        return;
+    }
+    if (command->is_retired) return;
+    command_retire(command);
+    command->pins++;
+    command_unpin(command);
+}
+
+/* Their statuses stay unwritten. */
+void commands_forget(void) {
+    table_each(&events, forget);
+    queues_pin_active(NULL, 0);
+}
+
+static void forget_pinned(void *command) { table_remove(&events, command); }
+
+/* The events are the parent's, so the driver hears nothing of them. */
+void commands_in_child(void) {
+    commands_forget();
+    for (struct queue *queue = commands.active; queue; queue = queue->next_active)
+        while (queue->spent) queue_take_spent(queue, &(void *){NULL}, 1);
+    table_each(&events, forget_pinned);
+}
+
+bool command_is_unfinished(const void *event) {
+    const struct command *command = table_find(&events, event);
+    return command && !command->is_retired;
+}
+
+/* Not of the last gate, which may be another event's. */
+const struct command *user_event_of(uint64_t gates) {
+    gates &= UINT64_MAX >> 1;
+    return gates ? commands.gate_keepers[__builtin_ctzll(gates)] : NULL;
+}
+
+bool user_events_are_unset(void) { return commands.unset; }
+
+bool commands_are_held_back(void) {
+    for (const struct queue *queue = commands.active; queue; queue = queue->next_active)
+        if (queue->gates) return true;
+    return false;
+}
+
+bool user_event_has_failed(void) { return commands.user_event_failed; }
+
+void after_new_user_event(struct call *call) {
+    call->made = call->result.size;
+    event_add(call, call->result.pointer);
+    if (commands.unset == MAX_UNSET)
+        SAY_ONCE("more than %d user events are unset; further ones are not followed", MAX_UNSET);
+    struct command *user_event =
+        commands.unset < MAX_UNSET ? add(call->result.pointer, call) : NULL;
+    call->is_untracked = !user_event;
+    if (!user_event) return;
+    size_t gate = 0;
+    while (gate < GATES - 1 && commands.gate_users[gate]) gate++;
+    if (gate < GATES - 1) commands.gate_keepers[gate] = user_event;
+    commands.gate_users[gate]++;
+    commands.unset++;
+    user_event->gates = UINT64_C(1) << gate;
+}
+
+void before_set_status(struct call *call) {
+    call->waits = &call->args[0].pointer;
+    call->wait_count = 1;
+    call_in_context(call, context_newest());
+    commands.user_event_failed |= call->args[1].code < 0;
+}
+
+void after_set_status(struct call *call) {
+    struct command *user_event = table_find(&events, call->args[0].pointer);
+    if (!user_event || user_event->queue) return;
+    int32_t status = call->args[1].code;
+    union body body = {.status = {KIND_STATUS, 0, 1, status, .calls = {user_event->call}}};
+    writer_append(now_ns(), user_event->call, &body);
+    total_at(user_event->total)->completed += status == CL_COMPLETE;
+    open_gate(user_event);
+}
+
+void before_flush(struct call *call) {
+    if (!call->queue) return;
+    call->queue->flushed = writer_head() + 1;
+    if (call->queue->oldest) sampler_wake();
+}
+
+void before_finish(struct call *call) { call->body.begin.flags |= CALL_BLOCKING; }
+
+void before_wait(struct call *call) {
+    void *queue = NULL;
+    bool is_news = !call->wait_count;
+    for (uint32_t i = 0; i < call->wait_count; i++) {
+        struct command *command = table_find(&events, call->waits[i]);
+        struct event *event = event_find(call->waits[i]);
+        if (command && command->queue) {
+            queue = command->queue->object.handle;
+            call->awaited = command->call;
+            if (command->queue->flushed <= command->call)
+                command->queue->flushed = command->call + 1;
+        } else if (event && event->queue) {
+            queue = event->queue;
+            call->awaited = 0;
+        }
+        is_news |= !event || !event->is_awaited;
+        if (event) event->is_awaited = true, event_unpin_array(event);
+    }
+    struct begin_body *begin = &call->body.begin;
+    begin->flags |= CALL_BLOCKING;
+    /* pyopencl waits with the GIL held only when a transfer's event is dropped, and does so even
+     * if the program has already waited for it. */
+    if (call->route->is_pyopencl && call->origin.holds_gil) begin->flags |= CALL_IMPLICIT;
+    if (begin->flags & CALL_IMPLICIT && !is_news) begin->api = API_OTHER;
+    call_on_queue(call, queue_find(queue));
+    if (!call->context) call_in_context(call, context_newest());
+}

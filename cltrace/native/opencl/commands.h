@@ -1,0 +1,52 @@
+#pragma once
+
+#include "base/table.h"
+#include "file/names.h"
+#include "opencl/api.h"
+#include "opencl/call.h"
+#include "opencl/calls.h"
+#include "opencl/contexts.h"
+#include "opencl/routes.h"
+
+/* A command whose event the recorder holds; or, with no queue, an unset user event. It is retired
+ * once its final status is written, and spent once no poll has it pinned either. */
+struct command {
+    struct object object; /* its event */
+    struct queue *queue;
+    struct command *earlier, *later;
+    uint64_t call, copy, began, gates, sampled_ns;
+    uint64_t returned; /* the ring's head when its call returned */
+    struct blockers blockers;
+    uint16_t total, kernel, pins;
+    struct line line;
+    uint8_t staging_percent;
+    bool is_retired;
+};
+
+void commands_prefetch(const void *event); /* unlocked */
+bool commands_can_track(const struct queue *queue);
+uint64_t commands_gates(const struct call *call);
+bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool holds_event);
+struct blockers blockers_of(const struct call *call);
+bool blockers_hold_back(const struct blockers *blockers, uint64_t call);
+void command_retire(struct command *command);
+void command_unpin(struct command *command);
+enum { MAX_DUE = 8 };
+size_t queue_take_due(const struct call *call, void *events[MAX_DUE]);
+void events_release(const struct route *route, void **events, size_t count); /* unlocked */
+void queue_release_spent(struct queue *queue);                               /* may unlock */
+void commands_release_spent(bool even_if_taken);                             /* may unlock */
+size_t queues_unfinished(void);
+void queue_activate(struct queue *queue);
+size_t queues_pin_active(struct queue **queues, size_t room);
+bool command_is_unfinished(const void *event);
+const struct command *user_event_of(uint64_t gates); /* one of them, or NULL */
+bool user_events_are_unset(void);
+bool commands_are_held_back(void); /* by one of those */
+bool user_event_has_failed(void);
+void commands_carry(uint64_t older_than);
+void commands_forget(void);
+void commands_in_child(void);
+
+step after_new_user_event, before_set_status, after_set_status;
+step before_wait, before_flush, before_finish;

@@ -1,0 +1,22 @@
+/* All may unlock. */
+#pragma once
+
+#include "opencl/call.h"
+#include "opencl/contexts.h"
+
+/* What pyopencl says of an error. */
+struct raised {
+    const char *message;
+    const char *kernel; /* whose argument it was setting, or NULL */
+};
+RARE void failure_of_call(struct call *call, int32_t code);
+void failure_in_status(struct queue *queue, uint64_t call, int32_t code);
+RARE void failure_of_routine(struct call *call, const char *routine, int32_t code,
+                             const struct raised *raised);
+bool failure_is_held(void); /* unlocked; of this thread, until pyopencl raises or cures it */
+RARE bool failure_is_retried_by(struct call *call);
+void failure_regained_gil(void); /* unlocked */
+bool failure_was_raised(int32_t code, const struct raised *raised);
+void failure_was_cured(void);
+void failures_settle_older_than(uint64_t time);
+void failures_in_child(void);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "base/text.h"
+
+void owner_describe(struct text *json);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/text.h"
+#include "process/origin.h"
+
+void scopes_enter(const void *chain, size_t size, struct origin *origin); /* unlocked */
+void scopes_end(const void *chain, size_t size, bool raised);
+void scopes_forget_announced(void);
+void scopes_note_call(uint32_t scope, uint64_t call, bool is_by_recorder);
+/* Adds the job and item of a call, if it is this thread's latest. */
+void scopes_describe(uint64_t call, struct text *json);
