@@ -16,7 +16,7 @@ spec:
     # The pod gets a copy of its own, which no upgrade of the exporter touches. On a node that has
     # just booted, it gives the exporter 30 s to prepare the folder.
     - name: cltrace
-      image: localhost/cltrace:0.1.0
+      image: localhost/cltrace:0.2.0
       command:
         - sh
         - -c

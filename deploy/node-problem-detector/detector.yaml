@@ -49,7 +49,7 @@ spec:
             - {name: program, mountPath: /opt/detector}
       containers:
         - name: detector
-          image: localhost/cltrace:0.1.0
+          image: localhost/cltrace:0.2.0
           command:
             - /opt/detector/node-problem-detector
             - --config.custom-plugin-monitor=/config/cltrace-monitor.json
