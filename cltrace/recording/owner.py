@@ -12,6 +12,8 @@ _SLURM = re.compile(
 _POD = re.compile(r"kubepods.*[-/]pod([0-9a-f][0-9a-f_-]{30,34}[0-9a-f])(?:\.slice|/|$)")
 _CONTAINER = re.compile(r"[-/:]([0-9a-f]{64})(?:\.scope)?(?=/|$)")
 _SHORT_ID = 12
+# Scripts on a host set these too, for a container or a pod that they start or talk to.
+_OF_CONTAINERS = ("CONTAINER_NAME", "POD_NAMESPACE", "POD_NAME", "POD_UID")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Owner:
         return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
 
 
-def owner_of(clues: Mapping[str, str], host: str) -> Owner:
+def owner_of(clues: Mapping[str, str], host: str, has_own_pids: bool = False) -> Owner:
     """The cgroup wins over a variable, which a process may have inherited from elsewhere."""
 
     def first(*names: str) -> str | None:
@@ -54,6 +56,10 @@ def owner_of(clues: Mapping[str, str], host: str) -> Owner:
     cgroup, uid = clues.get("cgroup", ""), clues.get("uid", "")
     slurm, pod, containers = _SLURM.search(cgroup), _POD.search(cgroup), _CONTAINER.findall(cgroup)
     array = first("SLURM_ARRAY_JOB_ID"), first("SLURM_ARRAY_TASK_ID")
+    in_pod = bool(pod) or "in_kubernetes" in clues
+    names_pod = first("POD_NAMESPACE") and first("POD_NAME")
+    if not (in_pod or containers or has_own_pids or names_pod):
+        clues = {name: text for name, text in clues.items() if name not in _OF_CONTAINERS}
     return Owner(
         user=first("SLURM_JOB_USER", "login", "USER", "LOGNAME"),
         uid=int(uid) if re.fullmatch(r"[0-9]{1,10}", uid) else None,
@@ -62,7 +68,7 @@ def owner_of(clues: Mapping[str, str], host: str) -> Owner:
         slurm_array_task="{}_{}".format(*array) if all(array) else None,
         slurm_account=first("SLURM_JOB_ACCOUNT"),
         namespace=first("POD_NAMESPACE"),
-        pod=first("POD_NAME") or (host if pod or "in_kubernetes" in clues else None),
+        pod=first("POD_NAME") or (host if in_pod else None),
         pod_uid=pod[1].replace("_", "-") if pod else first("POD_UID"),
         container=first("CONTAINER_NAME"),
         container_id=containers[-1] if containers else None,

@@ -64,7 +64,8 @@ def _identity(described: str) -> Identity:
     plain = parse_json(described, what)
     identity = from_plain(plain, Identity, what)
     clues = from_plain(plain.get("owner_clues", {}), dict[str, str], what)
-    return replace(identity, owner=owner_of(clues, identity.host))
+    has_own_pids = identity.pid_namespace not in (None, 0, HOST_PID_NAMESPACE)
+    return replace(identity, owner=owner_of(clues, identity.host, has_own_pids))
 
 
 class Recording:

@@ -9,7 +9,7 @@ import pytest
 
 from cltrace.diagnosis.incident import Incident
 from cltrace.plain import from_plain
-from cltrace.recording.model import Identity
+from cltrace.recording.model import HOST_PID_NAMESPACE, Identity
 from cltrace.recording.owner import Owner, owner_of
 from cltrace.recording.reader import Recording
 from cltrace_exporter.metrics import catalogue
@@ -19,6 +19,7 @@ from tests.spans.receiver import http_receiver
 from tests.support.exporter import running_exporter
 from tests.support.layer import layer_env
 from tests.support.programs import Lab, cltrace
+from tests.support.synthetic import Synthetic
 from tests.support.waiting import wait_for
 
 ID, UID = "bd23762346b2af62" * 4, "44e9d203-d0d2-4d44-a5da-702190080eb4"
@@ -72,6 +73,39 @@ def test_which_clue_wins():
     assert owner_of(clues, "web-0").words == "user www-data, Slurm job 37.1, pod web-0"
     assert owner_of({"uid": "5001", "USER": " ", "LOGNAME": "ada"}, "host").user == "ada"
     assert owner_of({"uid": "5001"}, "host").words == "user 5001"
+
+
+@pytest.mark.parametrize(
+    ("clues", "pid_namespace", "container"),
+    [
+        ({}, HOST_PID_NAMESPACE, None),
+        ({"cgroup": "/user.slice/user-1000.slice/session-3.scope"}, HOST_PID_NAMESPACE, None),
+        ({"cgroup": "/slurm/uid_9/job_37/step_1"}, HOST_PID_NAMESPACE, None),
+        ({}, None, None),
+        ({}, 4026532501, "scans"),
+        ({"cgroup": f"/system.slice/docker-{ID}.scope"}, HOST_PID_NAMESPACE, "scans"),
+        ({"in_kubernetes": "true"}, HOST_PID_NAMESPACE, "scans"),
+        ({"POD_NAME": "resample-0"}, HOST_PID_NAMESPACE, None),
+        ({"POD_NAME": "resample-0", "POD_NAMESPACE": "imaging"}, HOST_PID_NAMESPACE, "scans"),
+    ],
+)
+def test_a_containers_name_is_believed_only_in_a_container(
+    tmp_path, clues, pid_namespace, container
+):
+    clues = clues | {"CONTAINER_NAME": "scans"}
+    process = Synthetic(tmp_path, owner_clues=clues, pid_namespace=pid_namespace)
+    process.refuse("warp", code=-30)
+    (incident,) = json.loads(cltrace("explain", process.end(), "--json").stdout)
+    assert incident["owner"]["container"] == container
+
+
+@pytest.mark.parametrize(
+    ("variable", "field"),
+    [("POD_NAME", "pod"), ("POD_NAMESPACE", "namespace"), ("POD_UID", "pod_uid")],
+)
+def test_one_variable_of_a_pod_is_believed_only_in_a_container(variable, field):
+    assert owner_of({variable: "web"}, "host") == Owner()
+    assert owner_of({variable: "web"}, "host", has_own_pids=True) == Owner(**{field: "web"})
 
 
 @pytest.fixture(scope="module")
