@@ -1,0 +1,1 @@
+"""Drivers that cltrace downloads into a cache of its own, where no loader looks unless told to."""
