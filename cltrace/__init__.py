@@ -4,15 +4,62 @@
 from __future__ import annotations
 
 from cltrace._version import __version__
+from cltrace.errors import CltraceError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
     from os import PathLike
 
-    from cltrace._trace import Trace
+    from cltrace._trace import (
+        BufferUse,
+        Call,
+        DriverEvent,
+        Hazard,
+        Incident,
+        JobItem,
+        Owner,
+        ProfileEntry,
+        Readings,
+        Source,
+        Suspect,
+        Trace,
+    )
 
-__all__ = ["__version__", "expected_errors", "install", "job", "read", "uninstall"]
+__all__ = [
+    "BufferUse",
+    "Call",
+    "CltraceError",
+    "DriverEvent",
+    "Hazard",
+    "Incident",
+    "JobItem",
+    "Owner",
+    "ProfileEntry",
+    "Readings",
+    "Source",
+    "Suspect",
+    "Trace",
+    "__version__",
+    "expected_errors",
+    "install",
+    "job",
+    "read",
+    "uninstall",
+]
+
+if not TYPE_CHECKING:  # to a type checker, it would make every misspelled name valid
+
+    def __getattr__(name):
+        """The types of `read` need NumPy, so they are imported when first asked for."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from cltrace import _trace
+
+        return getattr(_trace, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
 
 
 def install() -> None:
@@ -55,7 +102,10 @@ def expected_errors() -> AbstractContextManager[None]:
 
 def read(path: str | PathLike[str] | None = None) -> Trace:
     """The `calls`, `incidents`, `hazards` and `profile` of a recording, a folder of them, a state
-    folder or a bundle. By default, of the folder that is recorded to."""
+    folder or a bundle. By default, of the folder that is recorded to.
+
+    Raises CltraceError, which names the cause, if nothing there can be read.
+    """
     from pathlib import Path
 
     from cltrace._trace import Trace

@@ -9,7 +9,7 @@ from typing import Any
 
 import cltrace
 from cltrace.commands.inputs import complain
-from cltrace.diagnosis.hazards import HazardVerdict
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import POSSIBLE, Incident
 from cltrace.diagnosis.profile import Profile, profile_of, profile_since
 from cltrace.errors import CltraceError
@@ -22,7 +22,7 @@ from cltrace.store.evidence import Evidence
 @dataclass
 class _SoFar:
     incidents: list[Incident] = field(default_factory=list)
-    hazards: list[HazardVerdict] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
     profile: Profile = field(default_factory=lambda: Profile([], 0))
     blind_spots: list[str] = field(default_factory=list)
 

@@ -4,14 +4,32 @@ import warnings
 from functools import cached_property
 from pathlib import Path
 
-from cltrace.diagnosis.hazards import HazardVerdict
-from cltrace.diagnosis.incident import Incident
-from cltrace.diagnosis.profile import Entry, profile_of
+from cltrace.detect.facts import JobItem, Readings
+from cltrace.diagnosis.hazards import Hazard
+from cltrace.diagnosis.incident import Incident, Source, Suspect
+from cltrace.diagnosis.profile import ProfileEntry, profile_of
+from cltrace.driverlog.event import DriverEvent
 from cltrace.recording import blind_spots
-from cltrace.recording.calls import Call
+from cltrace.recording.calls import BufferUse, Call
+from cltrace.recording.owner import Owner
 from cltrace.recording.stream import Stream, calls_in_order
 from cltrace.store.evidence import Evidence
 from cltrace.text import plural
+
+__all__ = [
+    "BufferUse",
+    "Call",
+    "DriverEvent",
+    "Hazard",
+    "Incident",
+    "JobItem",
+    "Owner",
+    "ProfileEntry",
+    "Readings",
+    "Source",
+    "Suspect",
+    "Trace",
+]
 
 
 def _warn(message: str) -> None:
@@ -23,8 +41,8 @@ class Trace:
     of them."""
 
     incidents: list[Incident]
-    hazards: list[HazardVerdict]
-    profile: list[Entry]
+    hazards: list[Hazard]
+    profile: list[ProfileEntry]
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()

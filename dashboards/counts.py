@@ -13,7 +13,6 @@ COUNTED = (
     catalogue.DRIVER_EVENTS,
     catalogue.COMMANDS,
     catalogue.RECORDS_LOST,
-    catalogue.UNRECORDED_CALLS,
     catalogue.SERIES_OVERFLOWS,
 )
 # Most of all series, so they have a group of their own, for which no page waits.

@@ -4,7 +4,7 @@ import click
 
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import Work, work_options
-from cltrace.diagnosis.hazards import HazardVerdict
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import POSSIBLE, Incident
 from cltrace.reporters import terminal_verdicts
 from cltrace.store.evidence import Evidence
@@ -33,7 +33,7 @@ def command(evidence: Evidence, work: Work, fail: bool, as_json: bool) -> None:
         gate(evidence, trips, doubts)
 
 
-def _notable_hazards(evidence: Evidence, work: Work) -> list[HazardVerdict]:
+def _notable_hazards(evidence: Evidence, work: Work) -> list[Hazard]:
     hazards = evidence.casebook.hazard_verdicts(work.has)
     return [each for each in hazards if each.confidence != POSSIBLE]
 
@@ -43,7 +43,7 @@ def print_verdicts(evidence: Evidence) -> None:
 
 
 def _print(
-    evidence: Evidence, work: Work, incidents: list[Incident], hazards: list[HazardVerdict]
+    evidence: Evidence, work: Work, incidents: list[Incident], hazards: list[Hazard]
 ) -> None:
     terminal_verdicts.print_verdicts(
         incidents,

@@ -4,7 +4,7 @@ import click
 
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import Work, work_options
-from cltrace.diagnosis.hazards import HazardVerdict
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import POSSIBLE
 from cltrace.reporters import terminal
 from cltrace.reporters.terminal_hazards import print_hazards
@@ -32,7 +32,7 @@ def command(evidence: Evidence, show_all: bool, work: Work, fail: bool, as_json:
         gate(evidence, any(each.confidence != POSSIBLE for each in hazards), doubts)
 
 
-def _print(evidence: Evidence, hazards: list[HazardVerdict], show_all: bool, scope: str) -> None:
+def _print(evidence: Evidence, hazards: list[Hazard], show_all: bool, scope: str) -> None:
     shown = [each for each in hazards if show_all or each.confidence != POSSIBLE]
     print_hazards(shown)
     count = (plural(len(shown), "hazard") if shown else "No hazards") + scope

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import click
 
 from cltrace.commands.inputs import complain
-from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION, Hazard
+from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION, HazardFacts
 from cltrace.diagnosis.incident import Incident
 from cltrace.store.evidence import Evidence
 from cltrace.text import listed, printable
@@ -60,7 +60,7 @@ class Work:
         if self.item is None:
             return
         casebook = evidence.casebook
-        repeated: list[Incident | Hazard] = [
+        repeated: list[Incident | HazardFacts] = [
             *(x for x in incidents if _has_more_items(x) and not self.has_incident(x)),
             *(x for x in casebook.hazards.values() if x.count > 1 and casebook.is_notable(x)),
         ]

@@ -54,11 +54,10 @@ def detect_death(
 
 def _unfinished(history: History, scene: Scene) -> Mask:
     rows, unfinished = scene.rows, scene.unfinished(None, PRESENT)
-    held = history.process.held_wait()
-    if held is not None and held.since is None:
+    if transfer := history.process.awaited_transfer():
         # The last thing that the process did may have been to wait for a dropped transfer.
-        waited = rows["call"] == held.transfer
-        before = np.isin(rows["queue"], rows["queue"][waited]) & (rows["call"] <= held.transfer)
+        waited = rows["call"] == transfer
+        before = np.isin(rows["queue"], rows["queue"][waited]) & (rows["call"] <= transfer)
         unfinished &= ~waited & ~(before & (rows["queue_flags"] & layout.OUT_OF_ORDER == 0))
     return unfinished
 

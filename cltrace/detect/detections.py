@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from cltrace.detect.facts import Death, Facts, Hazard
+from cltrace.detect.facts import Death, Facts, HazardFacts
 from cltrace.detect.workload import Counts
 from cltrace.recording.calls import Call
 from cltrace.recording.totals import Remainder
@@ -12,7 +12,7 @@ from cltrace.recording.totals import Remainder
 class Detections:
     changed: dict[str, Facts] = field(default_factory=dict)  # each time that its facts change
     calls: dict[str, list[Call]] = field(default_factory=dict)  # leading to each new incident
-    hazards: list[Hazard] = field(default_factory=list)  # each time that their figures change
+    hazards: list[HazardFacts] = field(default_factory=list)  # each time that their figures change
     sizes: Counts = field(default_factory=list)
     remainders: list[Remainder] = field(default_factory=list)  # already among `sizes`
     # By incident. They are failures of their size, unless the verdict finds the device at fault.

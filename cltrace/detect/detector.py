@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cltrace.detect.deaths import detect_death
 from cltrace.detect.detections import Detections
 from cltrace.detect.errors import Errors
-from cltrace.detect.facts import Error, Facts, Hazard, Stall
+from cltrace.detect.facts import Error, Facts, HazardFacts, Stall
 from cltrace.detect.hazards import GUARD_DAMAGED, UNCHECKED, hazards_of
 from cltrace.detect.history import History
 from cltrace.detect.size_counter import SizeCounter
@@ -44,7 +44,7 @@ class Detector:
         self._stalls = Stalls(self._history, stall_seconds)
         self._errors = Errors(self._history, self._sizes, self._stalls)
         self._recording, self._found = recording, Detections()
-        self._hazards: list[Hazard] = []
+        self._hazards: list[HazardFacts] = []
 
     @property
     def counted(self) -> Counted:

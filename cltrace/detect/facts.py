@@ -301,7 +301,7 @@ class HazardCall:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hazard:
+class HazardFacts:
     """A mistake that has brought no error: its first case in one process, and how often it came."""
 
     id: str

@@ -2,7 +2,7 @@
 
 import math
 
-from cltrace.detect.facts import Hazard, HazardCall, Line, incident_id
+from cltrace.detect.facts import HazardCall, HazardFacts, Line, incident_id
 from cltrace.recording import layout, records
 from cltrace.recording.clock import wall_ns
 from cltrace.recording.hazard_entries import CallEntry, HazardEntry, HazardTally, LineEntry
@@ -13,7 +13,7 @@ from cltrace.recording.reader import Recording
 GUARD_DAMAGED, UNCHECKED = "buffer_overrun", "unchecked"
 
 
-def hazards_of(recording: Recording) -> list[Hazard]:
+def hazards_of(recording: Recording) -> list[HazardFacts]:
     """As of the recording's last `refresh`, however often its ring has wrapped."""
     entries = recording.names.hazards
     return [
@@ -23,10 +23,12 @@ def hazards_of(recording: Recording) -> list[Hazard]:
     ]
 
 
-def _hazard(recording: Recording, number: int, entry: HazardEntry, tally: HazardTally) -> Hazard:
+def _hazard(
+    recording: Recording, number: int, entry: HazardEntry, tally: HazardTally
+) -> HazardFacts:
     names, cells = recording.names, recording.cells
     last_alive = max(cells[layout.HEARTBEAT], tally.last_ns)
-    return Hazard(
+    return HazardFacts(
         id=incident_id(recording.id, "hazard", number),
         recording=recording.id,
         process=recording.identity,

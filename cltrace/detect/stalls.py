@@ -133,13 +133,9 @@ class Stalls:
         self._note_limits(rows)
         now = None if now is None else last_awake(cells, now)
         # The heartbeat is the clock: while it stands still, the process may only be suspended.
-        # But the recorder may itself be stuck in the driver, or be kept from running by a wait.
-        clock, held = cells[layout.HEARTBEAT], self._history.process.held_wait()
-        if now is not None and held is not None and held.since is not None:
-            transfer = rows.compress(rows["call"] == held.transfer)
-            if len(transfer):
-                self._stalled(found, transfer, held.since, now, PRESENT, gil_held=True)
-        elif now is not None and 0 < cells[layout.POLLING_SINCE] <= now - self._threshold:
+        # But the recorder may itself be stuck in the driver.
+        clock = cells[layout.HEARTBEAT]
+        if now is not None and 0 < cells[layout.POLLING_SINCE] <= now - self._threshold:
             clock = now
         waiting = (rows["end"] == 0) & (rows["doubtful"] == 0) & _CAN_STALL[rows["api"]]
         for index in np.flatnonzero(waiting & (rows["flags"] & layout.GATED == 0))[:64]:

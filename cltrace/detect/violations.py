@@ -2,7 +2,15 @@
 
 from dataclasses import replace
 
-from cltrace.detect.facts import VIOLATION, Gaps, GuardDamage, Hazard, Violation, Work, incident_id
+from cltrace.detect.facts import (
+    VIOLATION,
+    Gaps,
+    GuardDamage,
+    HazardFacts,
+    Violation,
+    Work,
+    incident_id,
+)
 from cltrace.recording.calls import Call
 from cltrace.recording.clock import wall_ns
 from cltrace.recording.model import Device, Process
@@ -29,7 +37,7 @@ def violation_of(process: Process, device: Device, launch: Call) -> Violation:
     )
 
 
-def guard_violation(process: Process, noted: Hazard) -> Violation:
+def guard_violation(process: Process, noted: HazardFacts) -> Violation:
     """The recorder keeps damaged guard zones in its table of hazards."""
     first = noted.calls[0]
     launch = Call(first.id, process.identity.pid, LAUNCH_API, first.time_ns, kernel=first.kernel)

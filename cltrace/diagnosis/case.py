@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 from cltrace.capsule.saved import SavedLaunch
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Death, Error, Facts, Hazard
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Death, Error, Facts, HazardFacts
 from cltrace.diagnosis.join import Joined
 from cltrace.recording import codes, signals
 from cltrace.recording.calls import Call
@@ -25,7 +25,7 @@ class Watchdog:
 class Case:
     facts: Facts
     joined: list[Joined]
-    hazards: list[Hazard]  # that came before it, on the same buffer or line
+    hazards: list[HazardFacts]  # that came before it, on the same buffer or line
     watchdog: Watchdog | None = None
     others_hit: int = 0  # other traced processes that failed at the same driver event
     same_run_time: int = 0  # other incidents on the device that failed after as long

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cltrace.detect.workload import DIMENSIONS, SAMPLED, Cell, Key
-from cltrace.diagnosis.profile import Entry, profile_of
+from cltrace.diagnosis.profile import ProfileEntry, profile_of
 
 FEWEST_LAUNCHES = 5  # whose spread says anything
 _STANDARD_ERRORS = 3
@@ -63,7 +63,7 @@ class SizeChange:
 
 @dataclass(frozen=True)
 class Compared:
-    entry: Entry
+    entry: ProfileEntry
     change: Change | None = None  # at the new run's mix of the sizes that both ran
     sizes: list[SizeChange] = field(default_factory=list)
     remark: str = ""  # why there is no verdict
@@ -86,7 +86,7 @@ class Compared:
 @dataclass(frozen=True)
 class Comparison:
     rows: list[Compared]  # in the new profile's order
-    gone: list[Entry]  # only in the old one
+    gone: list[ProfileEntry]  # only in the old one
 
 
 def compare(new: Mapping[Key, Cell], old: Mapping[Key, Cell]) -> Comparison:
@@ -113,7 +113,7 @@ def _by_subject(cells: Mapping[Key, Cell]) -> dict[tuple[str, bool], _BySize]:
     return merged
 
 
-def _compared(entry: Entry, new: _BySize, old: _BySize) -> Compared:
+def _compared(entry: ProfileEntry, new: _BySize, old: _BySize) -> Compared:
     shared = sorted(new.keys() & old.keys())
     if not shared:
         return Compared(entry, remark="no size in common")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from cltrace.capsule.saved import SavedLaunch
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, Hazard, Violation
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, HazardFacts, Violation
 from cltrace.detect.workload import Counts
 from cltrace.diagnosis import remarks, source
 from cltrace.diagnosis.blame import count_failures
@@ -39,7 +39,7 @@ class Diagnosis:
 
 def diagnose(
     facts: Mapping[str, Facts],
-    hazards: Iterable[Hazard],
+    hazards: Iterable[HazardFacts],
     events: Iterable[DriverEvent],
     passed: Mapping[tuple[str, str], int],
     watchdog_seconds: float | None = None,

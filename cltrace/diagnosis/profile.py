@@ -11,7 +11,7 @@ from cltrace.recording.model import UNNAMED
 
 
 @dataclass
-class Entry:
+class ProfileEntry:
     kernel: str  # or the call, for a transfer
     is_kernel: bool
     launches: int
@@ -24,7 +24,7 @@ class Entry:
 
 @dataclass
 class Profile:
-    entries: list[Entry]  # the costliest first
+    entries: list[ProfileEntry]  # the costliest first
     false_times: int  # commands whose device times were left out
 
 
@@ -41,7 +41,9 @@ def profile_of(cells: Mapping[Key, Cell]) -> Profile:
         if takes_device_time(key):
             merged[key.kernel, key.is_kernel].add(cell)
     entries = [
-        Entry(*subject, cell.attempts, cell.bytes, cell.seconds, 0.0, cell.timing, cell.samples)
+        ProfileEntry(
+            *subject, cell.attempts, cell.bytes, cell.seconds, 0.0, cell.timing, cell.samples
+        )
         for subject, cell in merged.items()
     ]
     for entry in entries:
@@ -77,7 +79,7 @@ def profile_since(earlier: Profile, later: Profile) -> Profile:
     return _with_shares(entries, later.false_times - earlier.false_times)
 
 
-def _with_shares(entries: list[Entry], false_times: int) -> Profile:
+def _with_shares(entries: list[ProfileEntry], false_times: int) -> Profile:
     busy = sum(entry.seconds for entry in entries)
     for entry in entries:
         entry.share = entry.seconds / busy if busy else 0.0

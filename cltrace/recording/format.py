@@ -1,7 +1,7 @@
 """How a file stores what readers see. An older version is a subclass that converts as it reads."""
 
 from cltrace.recording import layout
-from cltrace.recording.model import Cells, HeldWait
+from cltrace.recording.model import Cells
 from cltrace.recording.records import Words
 
 
@@ -19,5 +19,6 @@ class Format:
     def cells(self, stored: tuple[int, ...]) -> Cells:
         return Cells(stored)
 
-    def held_wait(self, cells: Cells) -> HeldWait | None:
-        return None
+    def awaited_transfer(self, cells: Cells) -> int:
+        """The call of a transfer that has ended, though no record may say so; or 0."""
+        return 0

@@ -196,13 +196,6 @@ class Stops(NamedTuple):
     resumed_at: int
 
 
-class HeldWait(NamedTuple):
-    """A wait for a dropped transfer that the writer could not put on record as it began."""
-
-    transfer: int
-    since: int | None  # None once it is over
-
-
 class Cells(tuple[int, ...]):
     """The header's changing words at one moment; index it with the names in `layout`."""
 
@@ -249,4 +242,4 @@ class Process(Protocol):
 
     def host_pid(self) -> int | None: ...
 
-    def held_wait(self) -> HeldWait | None: ...
+    def awaited_transfer(self) -> int: ...

@@ -24,7 +24,6 @@ from cltrace.recording.model import (
     Device,
     ErrorKey,
     Gap,
-    HeldWait,
     Holding,
     Identity,
     Library,
@@ -240,8 +239,8 @@ class Recording:
         table = self._table("hazards", layout.HAZARDS_USED, layout.HAZARD_TALLY.size)
         return dict(enumerate(map(HazardTally._make, layout.HAZARD_TALLY.iter_unpack(table)), 1))
 
-    def held_wait(self) -> HeldWait | None:
-        return self.format.held_wait(self.cells)
+    def awaited_transfer(self) -> int:
+        return self.format.awaited_transfer(self.cells)
 
     def error_counts(self) -> dict[ErrorKey, int]:
         """Exact, however often the ring has wrapped."""

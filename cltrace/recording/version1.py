@@ -4,12 +4,13 @@ import numpy as np
 
 from cltrace.recording import apis, layout, records
 from cltrace.recording.format import Format
-from cltrace.recording.model import Cells, HeldWait
+from cltrace.recording.model import Cells
 from cltrace.recording.records import RECORD_WORDS, Words
 
 _BODY_END = 19  # in words; up to here, every field lies where it does today
 _SECTION_TABLE = slice(layout.TOTALS_USED, layout.STATE)
-_HELD_WAIT_CALL, _HELD_WAIT_SINCE = 24, 25
+_DROPPED_TRANSFER = 24
+_STILL_WAITING_SINCE = 25
 _WAIT = apis.NUMBERS["clWaitForEvents"]
 
 
@@ -38,6 +39,5 @@ class Version1(Format):
         words[_SECTION_TABLE] = [0] * len(words[_SECTION_TABLE])
         return Cells(words)
 
-    def held_wait(self, cells: Cells) -> HeldWait | None:
-        transfer = cells[_HELD_WAIT_CALL]
-        return HeldWait(transfer, cells[_HELD_WAIT_SINCE] or None) if transfer else None
+    def awaited_transfer(self, cells: Cells) -> int:
+        return 0 if cells[_STILL_WAITING_SINCE] else cells[_DROPPED_TRANSFER]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from cltrace.diagnosis.hazards import TITLES, HazardVerdict
+from cltrace.diagnosis.hazards import TITLES, Hazard
 from cltrace.reporters.terminal import console, describe_work, print_heading, print_sections
 from cltrace.text import plural
 
 
-def print_hazards(hazards: Iterable[HazardVerdict]) -> None:
+def print_hazards(hazards: Iterable[Hazard]) -> None:
     out = console()
     for hazard in hazards:
         title = f"Hazard: {TITLES[hazard.cause]} ({hazard.cause}, {hazard.confidence})"
@@ -21,7 +21,7 @@ def print_hazards(hazards: Iterable[HazardVerdict]) -> None:
         out.print()
 
 
-def _where(hazard: HazardVerdict) -> list[str]:
+def _where(hazard: Hazard) -> list[str]:
     often = plural(hazard.count, "time")
     if hazard.processes > 1:
         often += f" in {hazard.processes:,} processes"

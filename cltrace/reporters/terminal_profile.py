@@ -4,7 +4,7 @@ from rich.text import Text
 
 from cltrace.detect.workload import ENOUGH_SAMPLES, SAMPLED
 from cltrace.diagnosis.idle import IdleEntry
-from cltrace.diagnosis.profile import Entry, Profile
+from cltrace.diagnosis.profile import Profile, ProfileEntry
 from cltrace.reporters.terminal import console, figures_table, print_trimmed
 from cltrace.reporters.timing import describe_timings
 from cltrace.text import format_bytes, format_seconds, plural, printable
@@ -12,11 +12,11 @@ from cltrace.text import format_bytes, format_seconds, plural, printable
 _IDLE_SHOWN = 5
 
 
-def _is_rough(entry: Entry) -> bool:
+def _is_rough(entry: ProfileEntry) -> bool:
     return entry.timing == SAMPLED and entry.samples < ENOUGH_SAMPLES
 
 
-def _timing(entry: Entry) -> str:
+def _timing(entry: ProfileEntry) -> str:
     if entry.timing != SAMPLED:
         return entry.timing
     return plural(entry.samples, "sample") + (" *" if _is_rough(entry) else "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cltrace.diagnosis.hazards import HazardVerdict
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
 from cltrace.reporters import terminal
@@ -12,7 +12,7 @@ from cltrace.text import plural
 
 def print_verdicts(
     incidents: list[Incident],
-    hazards: list[HazardVerdict],
+    hazards: list[Hazard],
     events: Sequence[DriverEvent] = (),
     *,
     scope: str = "",

@@ -13,7 +13,7 @@ from cltrace.capsule.file import Capsule, is_being_written
 from cltrace.capsule.model import SUFFIX, Launch
 from cltrace.capsule.saved import Excerpt, SavedLaunch, bad_accesses, findings_of
 from cltrace.detect.detections import Detections
-from cltrace.detect.facts import Facts, Hazard, HazardCall, Line, Stall, incident_id
+from cltrace.detect.facts import Facts, HazardCall, HazardFacts, Line, Stall, incident_id
 from cltrace.detect.violations import LAUNCH_API, violation_of
 from cltrace.diagnosis.incident import LIKELY, POSSIBLE
 from cltrace.diagnosis.source import belongs_to, quoted_line, replay_advice
@@ -85,7 +85,7 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
         if finding in bad_accesses(launch):
             continue
         position = finding.position or 0
-        hazard = Hazard(
+        hazard = HazardFacts(
             id=incident_id(process.id, f"finding {number}", launch.call),
             recording=process.id,
             process=process.identity,

@@ -4,12 +4,12 @@ from collections.abc import Callable, Container, Iterable
 
 from cltrace.capsule.saved import SavedLaunch
 from cltrace.detect.detections import Detections
-from cltrace.detect.facts import Death, Facts, Hazard
+from cltrace.detect.facts import Death, Facts, HazardFacts
 from cltrace.detect.workload import Counts, SizeTable
 from cltrace.diagnosis import sizes
 from cltrace.diagnosis.case import Watchdog
 from cltrace.diagnosis.diagnosis import Judgement, diagnose, watchdog_of
-from cltrace.diagnosis.hazards import HazardVerdict, judge_hazards, words_for
+from cltrace.diagnosis.hazards import Hazard, judge_hazards, words_for
 from cltrace.diagnosis.incident import POSSIBLE, Incident
 from cltrace.diagnosis.join import EventIndex
 from cltrace.driverlog.event import DriverEvent
@@ -22,7 +22,7 @@ class Casebook:
         self.watchdog_seconds = watchdog_seconds
         self.log_given = False  # a saved kernel log is among the events' sources
         self.facts: dict[str, Facts] = {}
-        self.hazards: dict[str, Hazard] = {}
+        self.hazards: dict[str, HazardFacts] = {}
         self.events: dict[str, DriverEvent] = {}
         self.saved: list[SavedLaunch] = []
         self.table = SizeTable()
@@ -82,11 +82,11 @@ class Casebook:
         watchdog = self.watchdog(device)
         return watchdog.seconds if watchdog else None
 
-    def is_notable(self, hazard: Hazard) -> bool:
+    def is_notable(self, hazard: HazardFacts) -> bool:
         """Whether it is a hazard above `possible`, by the limits known at the last `judge()`."""
         return hazard.confidence != POSSIBLE and words_for(hazard, self.watchdog_limit) is not None
 
-    def hazard_verdicts(self, only: Callable[[Hazard], bool] = bool) -> list[HazardVerdict]:
+    def hazard_verdicts(self, only: Callable[[HazardFacts], bool] = bool) -> list[Hazard]:
         if self.hazards:
             self.judge(only=())
         oldest_first = sorted(filter(only, self.hazards.values()), key=lambda each: each.wall_ns)

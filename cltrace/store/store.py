@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from cltrace.detect.facts import KINDS, Facts, Hazard
+from cltrace.detect.facts import KINDS, Facts, HazardFacts
 from cltrace.detect.workload import Cell, Counts, Key
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
@@ -154,7 +154,9 @@ class Store:
             packed = zlib.compress(_encode([vars(call) for call in calls]).encode(), 1)
             self._db.execute("REPLACE INTO incident_calls VALUES (?, ?)", (facts.id, packed))
 
-    def put_hazards(self, hazards: Iterable[Hazard], is_notable: Callable[[Hazard], bool]) -> None:
+    def put_hazards(
+        self, hazards: Iterable[HazardFacts], is_notable: Callable[[HazardFacts], bool]
+    ) -> None:
         self._db.executemany(
             "REPLACE INTO hazards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
@@ -255,7 +257,7 @@ class Store:
         )
         return [from_json(text, Incident, f"{self.path}: an incident") for (text,) in rows]
 
-    def hazards(self, selection: Selection, recording: str | None = None) -> list[Hazard]:
+    def hazards(self, selection: Selection, recording: str | None = None) -> list[HazardFacts]:
         """Those that went on in its times, oldest first. A limit keeps the latest notable ones."""
         own, values = ("recording = ? AND", [recording]) if recording else ("", [])
         owned, owners = of_owner(selection.owner, "facts", "$.process.owner")
@@ -265,7 +267,7 @@ class Store:
             "AND wall_ns >= ? AND first_wall_ns <= ? ORDER BY notable DESC, wall_ns DESC LIMIT ?",
             *(*values, *owners, *jobs, *selection.parameters),
         )
-        found = [from_json(text, Hazard, f"{self.path}: a hazard") for (text,) in rows]
+        found = [from_json(text, HazardFacts, f"{self.path}: a hazard") for (text,) in rows]
         return sorted(found, key=lambda hazard: hazard.wall_ns)
 
     def choices(self, table: Literal["incidents", "hazards"]) -> Choices:

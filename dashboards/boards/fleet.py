@@ -231,7 +231,6 @@ _DRIVERS = (
 
 _SOURCES_UP = f"avg_over_time({select(metric.SOURCE_UP)}{RANGE})"
 _LOST = counted(metric.RECORDS_LOST, STEP, "instance")
-_UNRECORDED = counted(metric.UNRECORDED_CALLS, STEP, "instance")
 _NONE = f"0 * group by (instance) (present_over_time({steady(metric.RECORDS_LOST)}{STEP}))"
 _BLIND_SPOTS = (
     Table(
@@ -246,15 +245,11 @@ _BLIND_SPOTS = (
     ),
     Bars(
         title="Calls not seen",
-        description="Records overwritten before they were read, and calls never recorded. Above "
-        "0, launches are undercounted and suspects may be missing; error counts survive lost "
-        "records.",
+        description="Records overwritten before they were read. Above 0, suspects may be missing; "
+        "counts of calls and errors stay exact.",
         unit="short",
         width=8,
-        queries=[
-            Query("records lost on {{instance}}", f"{_LOST} or {_NONE}"),
-            Query("calls unrecorded on {{instance}}", f"{_UNRECORDED} or {_NONE}"),
-        ],
+        queries=[Query("records lost on {{instance}}", f"{_LOST} or {_NONE}")],
     ),
     Lines(
         title="Input not read",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cltrace.detect.facts import Hazard
+from cltrace.detect.facts import HazardFacts
 from cltrace.detect.hazards import hazards_of
 from cltrace.recording import layout
 from cltrace.recording.reader import RecordingError
@@ -55,7 +55,7 @@ class Ingest:
         self._take_hazards(process, found.hazards)
         self.ledger.absorb(found, now_ns)
 
-    def _take_hazards(self, process: FollowedProcess, hazards: list[Hazard]) -> None:
+    def _take_hazards(self, process: FollowedProcess, hazards: list[HazardFacts]) -> None:
         if hazards:
             self.hazards.take(hazards, process.progress)
             self.recordings.note_progress(process.recording.id)

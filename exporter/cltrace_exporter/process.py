@@ -27,7 +27,6 @@ class Progress:
     next_seq: int = 1
     errors: dict[str, int] = field(default_factory=dict)
     hazards: dict[str, int] = field(default_factory=dict)  # cases, by hazard
-    unrecorded: int = 0
     counted: Counted = field(default_factory=Counted)
     host_pid: int | None = None
     done: bool = False
@@ -132,9 +131,6 @@ class FollowedProcess:
                 labels = (app, names.device(key.device).label, names.api(key.api), code)
                 series.add(metric.EXPECTED_ERRORS if key.expected else metric.ERRORS, labels, added)
                 has_new_errors = True
-        if (added := recording.cells[layout.UNRECORDED_CALLS] - progress.unrecorded) > 0:
-            progress.unrecorded += added
-            series.add(metric.UNRECORDED_CALLS, (app,), added)
         if len(names.devices) != self._devices_known or self.has_ended:
             self.count_devices(series)
         return has_new_errors

@@ -9,10 +9,20 @@ from tests.harness.rig import only_under
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "complaint"),
     [
-        ("opencl/contexts.c", "if (queue) queue->pins++;", "", "AddressSanitizer: heap-use-after-free"),
+        (
+            "opencl/contexts.c",
+            "if (queue) queue->pins++;",
+            "",
+            "AddressSanitizer: heap-use-after-free",
+        ),
         ("opencl/contexts.c", "free(queue);", "", "LeakSanitizer: detected memory leaks"),
         ("base/hash.c", "key >> 32", "key >> (64 + key % 2)", "runtime error: shift exponent"),
-        ("hooks/hooks.c", "pass_event(call, SLOT_clRetainEvent, *call->event)", "{}", "released handle"),
+        (
+            "hooks/hooks.c",
+            "pass_event(call, SLOT_clRetainEvent, *call->event)",
+            "{}",
+            "released handle",
+        ),
         ("opencl/commands.c", "SLOT_clReleaseEvent", "SLOT_clRetainEvent", "were never released"),
     ],
     ids=["no pin", "no free", "wide shift", "event not retained", "event not released"],

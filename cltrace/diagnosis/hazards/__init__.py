@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from cltrace.detect.facts import Hazard
+from cltrace.detect.facts import HazardFacts
 from cltrace.diagnosis.hazards.wording import KINDS, Words
 from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.text import iso_time
@@ -15,7 +15,7 @@ WatchdogOf = Callable[[str], float | None]
 
 
 @dataclass(frozen=True)
-class HazardVerdict:
+class Hazard:
     """Its field names are public, as JSON."""
 
     id: str  # of the case that the words are about
@@ -37,7 +37,7 @@ class HazardVerdict:
     item: str | None = None
 
 
-def words_for(hazard: Hazard, watchdog_of: WatchdogOf) -> Words | None:
+def words_for(hazard: HazardFacts, watchdog_of: WatchdogOf) -> Words | None:
     """None if it is none after all, as a long kernel that stayed within the watchdog's limit."""
     kind = KINDS.get(hazard.cause)
     if kind is None or hazard.confidence not in _CONFIDENCES or len(hazard.calls) < kind.calls:
@@ -45,9 +45,9 @@ def words_for(hazard: Hazard, watchdog_of: WatchdogOf) -> Words | None:
     return kind.words(hazard, watchdog_of(hazard.device.label))
 
 
-def judge_hazards(hazards: Iterable[Hazard], watchdog_of: WatchdogOf) -> list[HazardVerdict]:
+def judge_hazards(hazards: Iterable[HazardFacts], watchdog_of: WatchdogOf) -> list[Hazard]:
     """The surest first."""
-    alike: dict[tuple[object, ...], list[tuple[Hazard, Words]]] = defaultdict(list)
+    alike: dict[tuple[object, ...], list[tuple[HazardFacts, Words]]] = defaultdict(list)
     for hazard in hazards:
         if words := words_for(hazard, watchdog_of):
             lines = frozenset(_sites(hazard, of_calls_alone=bool(hazard.calls)))
@@ -57,14 +57,14 @@ def judge_hazards(hazards: Iterable[Hazard], watchdog_of: WatchdogOf) -> list[Ha
     return sorted(verdicts, key=lambda v: (_CONFIDENCES.index(v.confidence), v.time, v.id))
 
 
-def _sites(hazard: Hazard, of_calls_alone: bool = False) -> list[str]:
+def _sites(hazard: HazardFacts, of_calls_alone: bool = False) -> list[str]:
     lines = [call.line for call in hazard.calls] if of_calls_alone else hazard.lines
     return list(dict.fromkeys(own for line in lines if (own := line.user_site or line.site)))
 
 
-def _verdict(cases: list[tuple[Hazard, Words]]) -> HazardVerdict:
+def _verdict(cases: list[tuple[HazardFacts, Words]]) -> Hazard:
     hazard, words = min(cases, key=lambda c: (_CONFIDENCES.index(c[0].confidence), -c[0].wall_ns))
-    return HazardVerdict(
+    return Hazard(
         id=hazard.id,
         cause=hazard.cause,
         confidence=hazard.confidence,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from cltrace.detect.facts import Facts, Hazard
+from cltrace.detect.facts import Facts, HazardFacts
 from cltrace.diagnosis.incident import POSSIBLE
 
 # A process's last sign of life can be a heartbeat older than its last hazard.
@@ -11,13 +11,13 @@ _SLACK_NS = 200_000_000
 
 
 class HazardIndex:
-    def __init__(self, hazards: Iterable[Hazard]) -> None:
-        self._by_recording: dict[str, list[Hazard]] = defaultdict(list)
+    def __init__(self, hazards: Iterable[HazardFacts]) -> None:
+        self._by_recording: dict[str, list[HazardFacts]] = defaultdict(list)
         for hazard in hazards:
             if hazard.confidence != POSSIBLE and hazard.cause != "repeated_build":
                 self._by_recording[hazard.recording].append(hazard)
 
-    def before(self, facts: Facts) -> list[Hazard]:
+    def before(self, facts: Facts) -> list[HazardFacts]:
         own = self._by_recording.get(facts.recording)
         if not own:
             return []

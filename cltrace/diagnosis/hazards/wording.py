@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cltrace.detect.facts import Hazard, HazardCall, Line
+from cltrace.detect.facts import HazardCall, HazardFacts, Line
 from cltrace.diagnosis.incident import POSSIBLE
 from cltrace.text import format_bytes, format_seconds, plural
 
@@ -28,7 +28,7 @@ class Words(NamedTuple):
 class Kind(NamedTuple):
     title: str
     calls: int  # that it needs
-    words: Callable[[Hazard, float | None], Words | None]  # also given the watchdog's limit
+    words: Callable[[HazardFacts, float | None], Words | None]  # also given the watchdog's limit
 
 
 def _at(line: Line | None) -> str:
@@ -39,7 +39,7 @@ def _named(call: HazardCall) -> str:
     return f"{f'kernel {call.kernel}' if call.kernel else call.api} {_at(call.line)}"
 
 
-def _buffer(hazard: Hazard) -> str:
+def _buffer(hazard: HazardFacts) -> str:
     size = f" of {format_bytes(hazard.made.bytes)}" if hazard.made else ""
     return f"a buffer{size}, made {_at(hazard.made)}"
 
@@ -48,7 +48,7 @@ def _argument(call: HazardCall) -> str:
     return f"argument {call.position + 1} (counting from 1)"
 
 
-def _missing_dependency(hazard: Hazard, _: float | None) -> Words:
+def _missing_dependency(hazard: HazardFacts, _: float | None) -> Words:
     first, second = hazard.calls[:2]
 
     def use(call: HazardCall) -> str:
@@ -71,7 +71,7 @@ def _missing_dependency(hazard: Hazard, _: float | None) -> Words:
     )
 
 
-def _unwritten_buffer(hazard: Hazard, _: float | None) -> Words:
+def _unwritten_buffer(hazard: HazardFacts, _: float | None) -> Words:
     return Words(
         f"{_named(hazard.calls[0])} reads {_buffer(hazard)}, that nothing has written.",
         ["It was made without host data, and was never written, mapped or given to a kernel."],
@@ -79,7 +79,7 @@ def _unwritten_buffer(hazard: Hazard, _: float | None) -> Words:
     )
 
 
-def _released_buffer(hazard: Hazard, _: float | None) -> Words:
+def _released_buffer(hazard: HazardFacts, _: float | None) -> Words:
     launch = hazard.calls[0]
     return Words(
         f"{_argument(launch).capitalize()} of {_named(launch)} had been released.",
@@ -91,7 +91,7 @@ def _released_buffer(hazard: Hazard, _: float | None) -> Words:
     )
 
 
-def _repeated_build(hazard: Hazard, _: float | None) -> Words:
+def _repeated_build(hazard: HazardFacts, _: float | None) -> Words:
     seconds = hazard.amount / 1e9
     share = min(1.0, seconds / hazard.process_seconds) if hazard.process_seconds else 0
     each_context = ["Each build was for a new context."] if hazard.confidence == POSSIBLE else []
@@ -106,7 +106,7 @@ def _repeated_build(hazard: Hazard, _: float | None) -> Words:
     )
 
 
-def _growing_handles(hazard: Hazard, _: float | None) -> Words:
+def _growing_handles(hazard: HazardFacts, _: float | None) -> Words:
     top = next(iter(hazard.holders), Line())
     rate = f"{hazard.per_second * 60:,.0f} a minute"
     if hazard.what == "transfer events":
@@ -122,7 +122,7 @@ def _growing_handles(hazard: Hazard, _: float | None) -> Words:
     )
 
 
-def _growing_memory(hazard: Hazard, _: float | None) -> Words:
+def _growing_memory(hazard: HazardFacts, _: float | None) -> Words:
     summary = f"Live device memory grows by {format_bytes(hazard.per_second * 60)} a minute"
     room = (hazard.device.global_mem_bytes or 0) - hazard.amount
     if room > 0 and hazard.per_second > 0:
@@ -138,7 +138,7 @@ def _growing_memory(hazard: Hazard, _: float | None) -> Words:
     return Words(f"{summary}.", evidence, ["Look for a list or a cache that keeps those buffers."])
 
 
-def _cut_short(hazard: Hazard, limit: float | None) -> Words | None:
+def _cut_short(hazard: HazardFacts, limit: float | None) -> Words | None:
     seconds = hazard.amount / 1e9
     if not limit or not _AT_THE_LIMIT[0] * limit <= seconds <= _AT_THE_LIMIT[1] * limit:
         return None
@@ -150,7 +150,7 @@ def _cut_short(hazard: Hazard, limit: float | None) -> Words | None:
     )
 
 
-def _argument_type(hazard: Hazard, _: float | None) -> Words:
+def _argument_type(hazard: HazardFacts, _: float | None) -> Words:
     given = f"an array of {hazard.what}" if hazard.made else f"np.{hazard.what}"
     return Words(
         f"Argument `{hazard.argument}` of {_named(hazard.calls[0])} has the type {hazard.type}, "
@@ -160,8 +160,8 @@ def _argument_type(hazard: Hazard, _: float | None) -> Words:
     )
 
 
-def _found_by_replay(advice: str) -> Callable[[Hazard, float | None], Words]:
-    def words(hazard: Hazard, _: float | None) -> Words:
+def _found_by_replay(advice: str) -> Callable[[HazardFacts, float | None], Words]:
+    def words(hazard: HazardFacts, _: float | None) -> Words:
         evidence = [hazard.source, f"It was launched {_at(hazard.calls[0].line)}."]
         again = f"To run it again: {hazard.replay}"
         return Words(f"{hazard.what}.", list(filter(None, evidence)), [advice, again])

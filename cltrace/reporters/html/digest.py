@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cltrace.detect.facts import Facts, Hazard, HazardCall
+from cltrace.detect.facts import Facts, HazardCall, HazardFacts
 from cltrace.detect.usage import Usage
 from cltrace.diagnosis.idle import IdleEntry, idle
 from cltrace.diagnosis.memory import DeviceMemory, memory
@@ -55,7 +55,7 @@ class Digest:
     holders: list[DeviceMemory] = field(default_factory=list)
     idle: list[IdleEntry] = field(default_factory=list)
     lost: int = 0
-    races: Sequence[Hazard] = ()
+    races: Sequence[HazardFacts] = ()
     # Their calls of which nothing is left but what the hazard says.
     outlined: set[int] = field(default_factory=set)
 
@@ -83,7 +83,7 @@ class Digest:
                 self.calls[call.id] = call
                 self.known_until[call.id] = max(facts.time_ns, facts.last_ns)
 
-    def add_races(self, races: Sequence[Hazard]) -> None:
+    def add_races(self, races: Sequence[HazardFacts]) -> None:
         """Call last: whatever else tells of a call knows more of it."""
         self.races = races
         for race in races:
@@ -93,7 +93,7 @@ class Digest:
                     self.outlined.add(call.id)
 
 
-def _outline(race: Hazard, call: HazardCall) -> Call:
+def _outline(race: HazardFacts, call: HazardCall) -> Call:
     return Call(
         id=call.id,
         pid=race.process.pid,
@@ -109,13 +109,13 @@ def _outline(race: Hazard, call: HazardCall) -> Call:
     )
 
 
-def without_recording(facts: Facts | Hazard, allowance: Allowance) -> Digest:
+def without_recording(facts: Facts | HazardFacts, allowance: Allowance) -> Digest:
     return Digest(facts.process, facts.wall_ns - facts.time_ns, [facts.device], allowance)
 
 
 class _Keeper:
     def __init__(
-        self, incidents: Sequence[Facts], races: Sequence[Hazard], allowance: Allowance
+        self, incidents: Sequence[Facts], races: Sequence[HazardFacts], allowance: Allowance
     ) -> None:
         self._allowance = allowance
         self._moments = [min(max(facts.time_ns, 0), 2**63) for facts in incidents]
@@ -170,7 +170,10 @@ def totals_of(recording: Recording) -> Totals:
 
 
 def digest_of(
-    recording: Recording, incidents: Sequence[Facts], races: Sequence[Hazard], allowance: Allowance
+    recording: Recording,
+    incidents: Sequence[Facts],
+    races: Sequence[HazardFacts],
+    allowance: Allowance,
 ) -> Digest:
     stream, names = Stream(recording), recording.names
     keeper, totals = _Keeper(incidents, races, allowance), Totals()

@@ -3,28 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from cltrace.detect.facts import Hazard
-from cltrace.diagnosis.hazards import HazardVerdict, WatchdogOf, judge_hazards
+from cltrace.detect.facts import HazardFacts
+from cltrace.diagnosis.hazards import Hazard, WatchdogOf, judge_hazards
 from cltrace.diagnosis.incident import POSSIBLE
 
 _RACES_DRAWN = 20
 
 
 class ProcessHazards:
-    def __init__(self, hazards: Iterable[Hazard], watchdog_of: WatchdogOf) -> None:
+    def __init__(self, hazards: Iterable[HazardFacts], watchdog_of: WatchdogOf) -> None:
         self._watchdog_of = watchdog_of
-        self._by_recording: dict[str, dict[str, Hazard]] = defaultdict(dict)
+        self._by_recording: dict[str, dict[str, HazardFacts]] = defaultdict(dict)
         for hazard in hazards:
             self._by_recording[hazard.recording][hazard.id] = hazard
 
-    def verdicts(self, recording: str) -> list[HazardVerdict]:
+    def verdicts(self, recording: str) -> list[Hazard]:
         return judge_hazards(self._by_recording[recording].values(), self._watchdog_of)
 
-    def notable(self, recording: str) -> list[Hazard]:
+    def notable(self, recording: str) -> list[HazardFacts]:
         """One for each verdict above `possible`, the surest first."""
         own = self._by_recording[recording]
         return [own[each.id] for each in self.verdicts(recording) if each.confidence != POSSIBLE]
 
-    def races(self, recording: str) -> list[Hazard]:
+    def races(self, recording: str) -> list[HazardFacts]:
         found = [each for each in self.notable(recording) if each.cause == "missing_dependency"]
         return found[:_RACES_DRAWN]

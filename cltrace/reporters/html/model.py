@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cltrace.detect.facts import Facts
-from cltrace.diagnosis.hazards import HazardVerdict
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.idle import IdleEntry
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.memory import DeviceMemory
@@ -27,7 +27,7 @@ class View:
     sizing: Sizing | None
     incident: Incident | None = None
     facts: Facts | None = None
-    hazards: list[HazardVerdict] = field(default_factory=list)  # of this process
+    hazards: list[Hazard] = field(default_factory=list)  # of this process
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Report:
     source: str
     views: list[View]
     groups: list[Group]
-    hazards: list[HazardVerdict] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
     recording_of: dict[str, str] = field(default_factory=dict)  # by hazard
     processes: list[Process] = field(default_factory=list)
     totals: Totals = field(default_factory=Totals)

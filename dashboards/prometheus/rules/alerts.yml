@@ -416,7 +416,6 @@ groups:
       - alert: CltraceRecordsLost
         expr: |
           sum_over_time(cltrace:records_lost:new[10m])
-          or sum_over_time(cltrace:unrecorded_calls:new[10m])
           or sum without (app) (increase(cltrace_kernel_log_lines_lost_total[10m])) > 0
         labels: {severity: warning}
         annotations:

@@ -161,26 +161,6 @@ groups:
             )
           ) > 0
 
-      - record: cltrace:unrecorded_calls:seen
-        expr: |
-          topk by (job, instance, app) (1,
-            max without (exported_app, pod, pod_name, kubernetes_pod_name, controller_revision_hash, pod_template_generation, version, app_kubernetes_io_version, chart, helm_sh_chart) (
-              label_replace(cltrace_unrecorded_calls_total, "app", "$1", "exported_app", "(.+)")
-            )
-          )
-          or cltrace:unrecorded_calls:seen offset 1ms
-            and on (job, instance) (cltrace:exporter:seen unless on (job, instance) cltrace_exporter_info)
-      - record: cltrace:unrecorded_calls:new
-        expr: |
-          (
-            cltrace:unrecorded_calls:seen - on (job, instance, app) group_left () cltrace:unrecorded_calls:seen offset 1ms >= 0
-            or on (job, instance, app) cltrace:unrecorded_calls:seen and on (job, instance) cltrace:exporter:seen offset 1ms
-            or on (job, instance, app) cltrace:unrecorded_calls:seen and on (job, instance, app) (
-              label_replace(cltrace_records_lost_created > time() - 300
-                unless cltrace_records_lost_created < on (job, instance) group_left () max by (job, instance) (process_start_time_seconds), "app", "$1", "exported_app", "(.+)")
-            )
-          ) > 0
-
       - record: cltrace:series_overflows:seen
         expr: |
           topk by (job, instance, metric) (1,

@@ -85,22 +85,6 @@ tests:
         exp_samples:
           - {labels: '{alertname="CltraceRecordsLost"}', value: 1}
 
-  - name: calls go unrecorded
-    interval: 1m
-    input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x20
-      - series: cltrace_unrecorded_calls_total{instance="a", app="x"}
-        values: 0x4 9x15
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceRecordsLost, exp_alerts: []}
-      - {eval_time: 16m, alertname: CltraceRecordsLost, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceRecordsLost"}', value: 1}
-
   - name: log lines are lost
     interval: 1m
     input_series:

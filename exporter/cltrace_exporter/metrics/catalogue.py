@@ -201,12 +201,6 @@ RECORDS_LOST = _add(
     "records_lost_total", COUNTER, "app", "Records overwritten or damaged before they were read.",
     rare=True,
 )  # fmt: skip
-UNRECORDED_CALLS = _add(
-    "unrecorded_calls_total",
-    COUNTER,
-    "app",
-    "Calls that the recorder let through without a record.",
-)
 UNREADABLE_FILES = _add(
     "unreadable_files", GAUGE, "", "Files in the recordings folder that cannot be read."
 )

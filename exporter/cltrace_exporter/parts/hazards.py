@@ -4,7 +4,7 @@ from itertools import islice
 
 import structlog
 
-from cltrace.detect.facts import Hazard
+from cltrace.detect.facts import HazardFacts
 from cltrace.diagnosis.incident import POSSIBLE
 from cltrace.store.store import Store
 from cltrace.text import printable
@@ -20,9 +20,9 @@ class Hazards(Part):
 
     def __init__(self, ledger: Ledger, series: SeriesSet) -> None:
         self._ledger, self._casebook, self._series = ledger, ledger.casebook, series
-        self._unsaved: dict[str, Hazard] = {}
+        self._unsaved: dict[str, HazardFacts] = {}
 
-    def take(self, hazards: list[Hazard], progress: Progress) -> None:
+    def take(self, hazards: list[HazardFacts], progress: Progress) -> None:
         """They are all of the process that `progress` is about."""
         held = self._casebook.hazards
         if any(hazard.id not in held for hazard in hazards):
@@ -35,7 +35,7 @@ class Hazards(Part):
         if len(self._unsaved) > HAZARDS_IN_MEMORY:
             self._ledger.has_news = True
 
-    def _count(self, hazard: Hazard, counted: dict[str, int]) -> None:
+    def _count(self, hazard: HazardFacts, counted: dict[str, int]) -> None:
         before = counted.get(hazard.id, 0)
         if hazard.count <= before or not self._casebook.is_notable(hazard):
             return
