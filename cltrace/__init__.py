@@ -88,16 +88,16 @@ def job(
     `item` says which input it is, such as a path or an id; jobs within it have the same.
     `stall_seconds` is how long one of its commands may run before that is a stall.
     """
-    from cltrace.attach import scopes
+    from cltrace.attach import blocks
 
-    return scopes.job(name, size, item, stall_seconds)
+    return blocks.job(name, size, item, stall_seconds)
 
 
 def expected_errors() -> AbstractContextManager[None]:
     """Mark errors in a `with` block as deliberate: recorded, but never an incident or an alert."""
-    from cltrace.attach import scopes
+    from cltrace.attach import blocks
 
-    return scopes.expected_errors()
+    return blocks.expected_errors()
 
 
 def read(path: str | PathLike[str] | None = None) -> Trace:

@@ -19,7 +19,7 @@ from cltrace.attach import (
     spans,
     trouble,
 )
-from cltrace.attach.startup import RECORDER, is_set
+from cltrace.attach.environment import RECORDER, is_set
 
 # The result, then the parameters, of each function in cltrace/native/bridge.c.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {

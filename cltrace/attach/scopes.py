@@ -1,22 +1,16 @@
-"""`job()`, `expected_errors()` and the application's span: what a call is part of."""
+"""What a call is part of: its job and the application's span, as the recorder reads them."""
 
 import itertools
 import math
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from functools import partial
 from struct import Struct
 from time import monotonic_ns
 from typing import NamedTuple
 
-from cltrace.attach import startup, trouble
-
 # `struct scope` in cltrace/native/scopes.c.
 _PACKED = Struct("<IIdQ16s8sB???e202s304s")
-_LONGEST_LIMIT = 65504  # that the recording's 16 bits hold; a longer one is none
 _MAX_NESTING = 8
-_LONGEST_ITEM = 304  # in bytes
 
 
 class Span(NamedTuple):
@@ -77,51 +71,17 @@ def set_span(span: Span) -> None:
         _update()
 
 
-class Block:
-    """A `with` block. It may be used again, and blocks in generators may end in any order."""
-
-    def __init__(self, make_scope: Callable[[], Scope]) -> None:
-        self._make_scope = make_scope
-        self._open: list[Scope] = []
-
-    def __enter__(self) -> None:
-        with trouble.contained("cannot record a job"):
-            if startup.can_trace():
-                startup.attach()
-                scope = self._make_scope()
-                scope.outer = _block.get()
-                self._open.append(scope)
-                _block.set(scope)
-                _update()
-
-    def __exit__(self, raised: object, *_: object) -> None:
-        enclosing = _chain(_block.get())
-        scope = next((each for each in enclosing if each in self._open), None)
-        scope = scope or next(reversed(self._open), None)
-        if scope is None:
-            return
-        self._open.remove(scope)
-        scope.ended = True
-        if scope in enclosing:
-            _block.set(next(each for each in _chain(scope) if not each.ended))
-            _update()
-        if scope.is_job and (report := job_ended):
-            packed = scope.packed()
-            report(packed, len(packed), raised is not None)
+def new_job(name: str, size: float, item: bytes, stall_seconds: float) -> Scope:
+    scope = Scope(_innermost.get())
+    scope.stall_seconds = stall_seconds or scope.stall_seconds
+    scope.item = item or scope.item
+    scope.job = name
+    scope.size = size
+    scope.is_job = True
+    return scope
 
 
-def _chain(scope: Scope) -> list[Scope]:
-    chain = [scope]
-    while chain[-1].outer is not None:
-        chain.append(chain[-1].outer)
-    return chain
-
-
-def expected_errors() -> Block:
-    return Block(_expecting)
-
-
-def _expecting() -> Scope:
+def new_expecting() -> Scope:
     outer = _block.get()
     scope = Scope(outer)
     # It is no scope of its own in the recording: only its calls are marked.
@@ -130,46 +90,31 @@ def _expecting() -> Scope:
     return scope
 
 
-def job(name: str, size: float | None, item: object, stall_seconds: float | None) -> Block:
-    given = (str(name), _as_size(size), _as_item(item), _as_limit(stall_seconds))
-    return Block(partial(_begin_job, *given))
+def enclosing() -> Iterator[Scope]:
+    """The blocks around the caller, innermost first."""
+    return _outwards_from(_block.get())
 
 
-def _as_item(item: object) -> bytes:
-    """Of a long one it keeps both ends: an id tends to stand first, and a file's name last."""
-    if item is None:
-        return b""
-    text = os.fsdecode(item) if isinstance(item, bytes | os.PathLike) else str(item)
-    whole = text.replace("\0", "\\x00").encode(errors="backslashreplace")
-    if len(whole) > _LONGEST_ITEM:
-        whole = whole[:100] + b"..." + whole[103 - _LONGEST_ITEM :]
-    return whole.decode(errors="ignore").encode()
+def _outwards_from(scope: Scope | None) -> Iterator[Scope]:
+    while scope is not None:
+        yield scope
+        scope = scope.outer
 
 
-def _as_size(size: float | None) -> float:
-    if size is None:
-        return math.nan
-    # A bad size must not stop the work that it describes.
-    with trouble.contained("a job's size is not a number", "the job is recorded without one"):
-        if 0 <= float(size) < 2**63:
-            return float(size)
-        trouble.say("a job's size is negative or not finite; the job is recorded without one")
-    return math.nan
+def begin(scope: Scope) -> None:
+    scope.outer = _block.get()
+    _block.set(scope)
+    _update()
 
 
-def _as_limit(seconds: float | None) -> float:
-    if seconds is None:
-        return 0
-    with trouble.contained("a job's stall_seconds is not a number", "the usual limit holds"):
-        if (limit := float(seconds)) > 0:
-            return max(limit, 0.001) if limit <= _LONGEST_LIMIT else math.inf
-        trouble.say("a job's stall_seconds is not above 0; the usual limit holds")
-    return 0
-
-
-def _begin_job(name: str, size: float, item: bytes, stall_seconds: float) -> Scope:
-    scope = Scope(_innermost.get())
-    scope.stall_seconds = stall_seconds or scope.stall_seconds
-    scope.item = item or scope.item
-    scope.job, scope.size, scope.is_job = name, size, True
-    return scope
+def end(scope: Scope, raised: bool) -> None:
+    scope.ended = True
+    # A callback or task inherits the block that scheduled it, even one that ends first. Were
+    # ended blocks to keep each other, a callback that schedules the next would keep them all.
+    scope.outer = next((each for each in _outwards_from(scope) if not each.ended), _NO_SCOPE)
+    if scope in enclosing():
+        _block.set(scope.outer)
+        _update()
+    if scope.is_job and (report := job_ended):
+        packed = scope.packed()
+        report(packed, len(packed), raised)

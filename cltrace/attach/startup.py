@@ -4,30 +4,13 @@ import os
 import sys
 
 from cltrace.attach import imports
+from cltrace.attach.environment import RECORDER, can_trace, is_set, with_own_layer
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-RECORDER = os.path.join(_PACKAGE, "native", "libcltrace.so")
-BOOT_FOLDER = os.path.join(_PACKAGE, "shim", "boot")
 # The recorder is loaded before any of these, so that a loader that ignores layers hides nothing
 # that they import. Other packages are seen through the layer.
 _OPENCL_PACKAGES = ("pyopencl", "pyclesperanto", "tinygrad", "arrayfire")
 
 is_installed = False
-
-
-def is_set(variable: str) -> bool:
-    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")
-
-
-def can_trace() -> bool:
-    return sys.platform == "linux" and not is_set("CLTRACE_DISABLE")
-
-
-def with_own_layer(layers: str) -> str:
-    """For OPENCL_LAYERS. The last layer is the outermost; two recorders would count twice."""
-    name = os.path.basename(RECORDER)
-    others = [each for each in layers.split(":") if each and os.path.basename(each) != name]
-    return ":".join([*others, RECORDER] if os.path.exists(RECORDER) else others)
 
 
 def install() -> None:

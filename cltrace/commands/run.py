@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from cltrace.attach.startup import BOOT_FOLDER, with_own_layer
+from cltrace.attach.environment import BOOT_FOLDER, with_own_layer
 from cltrace.errors import CltraceError
 from cltrace.recording.folder import default_folder, make_folder
 from cltrace.text import printable

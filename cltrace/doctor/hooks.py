@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cltrace.attach.startup import is_set
+from cltrace.attach.environment import is_set
 from cltrace.commands.run import traced_environment
 from cltrace.doctor.child import PATIENCE_SECONDS, plain_environment, run_module
 from cltrace.doctor.devices import Device

@@ -15,7 +15,7 @@ TROUBLES = {
     "not a positive number": ("", {"CLTRACE_RING_MB": "lots"}),
     "needs Linux": ("import sys, pyopencl; sys.platform = 'darwin'", {}),
     "cannot load the recorder": (
-        "from cltrace.attach import startup; startup.RECORDER += '.missing'",
+        "from cltrace.attach import environment; environment.RECORDER += '.missing'",
         {},
     ),
     "cannot patch this pyopencl": ("import pyopencl; del pyopencl._cl.MemoryObjectHolder", {}),

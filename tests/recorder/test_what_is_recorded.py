@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cltrace.attach.startup import RECORDER
+from cltrace.attach.environment import RECORDER
 from cltrace.recording.reader import Recording
 from tests.recorder.observing import DEFINITIONS
 from tests.support.cases import gpu

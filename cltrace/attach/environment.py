@@ -1,0 +1,23 @@
+"""The variables that turn tracing on and off, and the paths that go into them."""
+
+import os
+import sys
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+RECORDER = os.path.join(_PACKAGE, "native", "libcltrace.so")
+BOOT_FOLDER = os.path.join(_PACKAGE, "shim", "boot")
+
+
+def is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def can_trace() -> bool:
+    return sys.platform == "linux" and not is_set("CLTRACE_DISABLE")
+
+
+def with_own_layer(layers: str) -> str:
+    """For OPENCL_LAYERS. The last layer is the outermost; two recorders would count twice."""
+    name = os.path.basename(RECORDER)
+    others = [each for each in layers.split(":") if each and os.path.basename(each) != name]
+    return ":".join([*others, RECORDER] if os.path.exists(RECORDER) else others)
