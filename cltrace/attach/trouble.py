@@ -1,8 +1,8 @@
 """Keeps cltrace's own trouble from the application, and the application's exceptions from us."""
 
-import os
 from types import TracebackType
 
+from cltrace.attach import stderr
 from cltrace.text import printable
 
 # Python code that cltrace runs. A traceback through any other began in a signal handler.
@@ -28,7 +28,7 @@ def say(message: str, once_for: str | None = None) -> None:
     if topic not in _said:
         _said.add(topic)
         try:
-            os.write(2, f"cltrace: {printable(message)}\n".encode(errors="replace"))
+            stderr.write(f"cltrace: {printable(message)}\n")
         except OSError as error:
             if _is_applications(error):
                 raise

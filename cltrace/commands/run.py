@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from cltrace.attach import stderr
 from cltrace.attach.environment import BOOT_FOLDER, with_own_layer
 from cltrace.errors import CltraceError
 from cltrace.recording.folder import default_folder, make_folder
@@ -36,6 +37,8 @@ def _inherited_environment() -> dict[str, str]:
 
 def environment_for(app: str | None, folder: str | None) -> dict[str, str]:
     environment = traced_environment(_inherited_environment())
+    environment[stderr.VARIABLE] = stderr.identity()
+    environment.pop("_CLTRACE_ONLY_PID", None)  # of a parent's `install()`
     if app:
         environment["CLTRACE_APP"] = app
     folder = folder or environment.get("CLTRACE_DIR")
