@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from cltrace.driverlog.drivers import DRIVERS
 from cltrace.driverlog.event import DriverEvent, to_dict
 from cltrace.driverlog.reasons import explain_reason
 from cltrace.driverlog.saved import SavedLog, read_saved_log
@@ -52,7 +53,9 @@ def _print(text: str, err: bool = False) -> None:
 
 
 def _describe(event: DriverEvent, first_ns: int) -> str:
-    device = f"{event.driver} {event.pci or '(no address given)'}"
+    device = f"{event.driver} {event.pci}" if event.pci else event.driver
+    if event.pci is None and any(each.is_on_pci and each.name == event.driver for each in DRIVERS):
+        device += " (no address given)"
     where = f"{device} of {printable(event.host)}" if event.host else device
     kinds = click.style(", ".join(event.kinds), fg="red", bold=True)
     lines = [f"{kinds} on {click.style(where, bold=True)}", f"  when     {_when(event, first_ns)}"]
@@ -64,6 +67,8 @@ def _describe(event: DriverEvent, first_ns: int) -> str:
 def _facts(event: DriverEvent) -> Iterator[tuple[str, str]]:
     if event.pid is not None:
         yield "process", _process(event)
+    elif event.process:
+        yield "process", event.process
     for xid in event.xids:
         cause = " (the cause that the clean-up lines name)" if xid == event.cause_xid else ""
         yield f"Xid {xid}", describe_xid(xid) + cause
@@ -118,6 +123,11 @@ def _endings(events: list[DriverEvent]) -> Iterator[str]:
 
 
 def _cautions(log: SavedLog) -> Iterator[str]:
+    for driver in log.unmatched.drivers:
+        yield (
+            f"The log has lines of the GPU driver {driver}, whose messages cltrace does not know. "
+            "Its faults, hangs and resets are not counted."
+        )
     if log.unmatched.count:
         lines = plural(log.unmatched.count, "error line")
         yield f"{lines} of a GPU driver matched no message that cltrace knows. One of each wording:"
@@ -136,6 +146,6 @@ def _cautions(log: SavedLog) -> Iterator[str]:
 def _summary(log: SavedLog) -> str:
     if log.gpu_events:
         return f"{plural(len(log.gpu_events), 'driver event')}."
-    if log.unmatched.count or log.by_programs:
+    if log.unmatched.count or log.unmatched.drivers or log.by_programs:
         return "No event that cltrace knows, but trouble with a GPU cannot be ruled out."
     return "No GPU fault, hang or reset in this log."

@@ -101,6 +101,7 @@ class HostView:
     device_uuid: str | None = None
     device_index: int | None = None
     readings: Readings | None = None
+    kernel_log_unclear: bool = False  # a GPU's driver then logged an error that is in no table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from cltrace.detect.facts import Death, Error, Facts, Stall
 from cltrace.driverlog.boot import same_boot
+from cltrace.driverlog.drivers import DRIVERS
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording import codes
+from cltrace.recording.model import Device
 
 _SECOND = 1_000_000_000
 BEFORE_NS, AFTER_NS = 2 * _SECOND, 10 * _SECOND
@@ -16,11 +18,7 @@ _NAMED_AFTER_NS = 30 * _SECOND
 _LOG_CLOCK_SLACK_NS = 3 * _SECOND
 _LONGEST_BURST_NS = 60 * _SECOND
 _MAX_JOINED = 4
-_VENDORS_BY_DRIVER = {
-    **dict.fromkeys(("nvidia", "nouveau"), "nvidia"),
-    **dict.fromkeys(("amdgpu", "radeon"), "amd"),
-    **dict.fromkeys(("i915", "xe"), "intel"),
-}
+_MAKERS = {driver.name: driver.maker for driver in DRIVERS}
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,19 @@ class EventIndex:
         return (found[:1] + others)[:_MAX_JOINED]
 
 
+def knows_driver_of(device: Device) -> bool:
+    """Whether the kernel's messages about this GPU would be understood."""
+    # Qualcomm's own OpenCL can run on kgsl, and the VideoCore IV has vc4.
+    if "qualcomm" in device.platform.lower() or "VideoCore IV" in device.name:
+        return False
+    return any(map(device.is_gpu_of, _MAKERS.values()))
+
+
+def log_window(facts: Facts) -> tuple[int, int]:
+    """The first and the last time since the boot at which a driver could have told of it."""
+    return facts.work.healthy_ns - BEFORE_NS, facts.time_ns + _span(facts) + AFTER_NS
+
+
 def _uptime(event: DriverEvent) -> int:
     return event.uptime_ns or 0
 
@@ -107,8 +118,8 @@ def _is_about(facts: Facts, event: DriverEvent, by_pid: bool) -> bool:
         return False
     if event.pci and device.pci:
         return device.is_at(event.pci)
-    vendor = _VENDORS_BY_DRIVER.get(event.driver)
-    return by_pid or (vendor is not None and device.is_gpu_of(vendor))
+    maker = _MAKERS.get(event.driver)
+    return by_pid or (maker is not None and device.is_gpu_of(maker))
 
 
 def _match(facts: Facts, event: DriverEvent) -> Joined | None:

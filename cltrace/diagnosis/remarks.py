@@ -4,7 +4,7 @@ from cltrace.detect.facts import MAX_REPEATED_IN, Error, Facts, JobItem
 from cltrace.diagnosis.case import Case, Cause
 from cltrace.diagnosis.hazards import words_for
 from cltrace.diagnosis.incident import Suspect
-from cltrace.diagnosis.join import Joined
+from cltrace.diagnosis.join import Joined, knows_driver_of
 from cltrace.diagnosis.phrases import at
 from cltrace.driverlog.xids import describe_xid
 from cltrace.recording.blind_spots import describe_library, describe_unrecorded
@@ -43,6 +43,8 @@ def _driver_line(joined: Joined) -> str:
     if event.pid is not None:
         number = f"{'thread' if event.pid_may_be_thread else 'pid'} {event.pid}"
         line += f", naming {'this process, ' if joined.by_pid else ''}{number}"
+    elif event.process:
+        line += f", naming a process called {event.process}"
     if joined.offset_ns is not None:
         side = "later" if joined.offset_ns > 0 else "earlier"
         line += f", {format_seconds(abs(joined.offset_ns) / 1e9)} {side}"
@@ -72,7 +74,8 @@ def leader(suspects: list[Suspect]) -> str:
 
 def closing(case: Case, suspects: list[Suspect], incidents: int) -> list[str]:
     facts, error, lines = case.facts, case.error, []
-    if facts.host.kernel_log_seen and facts.device.pci and facts.on_device and not case.joined:
+    is_understood = knows_driver_of(facts.device) and not facts.host.kernel_log_unclear
+    if facts.host.kernel_log_seen and is_understood and facts.on_device and not case.joined:
         lines.append("The kernel log was being read, and shows nothing on this device then.")
     if error and error.stalled_seconds:
         lines.append(f"It had been stalled for {format_seconds(error.stalled_seconds)} before.")
@@ -124,8 +127,18 @@ def unseen(case: Case, log_given: bool) -> list[str]:
             lines.append(
                 "The kernel log's clock does not agree with the recording's: only the pid matches."
             )
+    elif (facts.device.is_gpu or facts.device.pci) and not knows_driver_of(facts.device):
+        lines.append(
+            "cltrace does not know the kernel messages of this GPU's driver, so a driver fault or "
+            "reset cannot be ruled out."
+        )
+    elif facts.host.kernel_log_unclear:
+        lines.append(
+            "A GPU driver then logged an error that cltrace does not know, so a fault or reset "
+            "cannot be ruled out. cltrace driver-log shows such errors."
+        )
     elif facts.host.kernel_log_seen:
-        if facts.device.pci is None:
+        if not knows_driver_of(facts.device):
             lines.append(
                 "The device has no PCI address, so only kernel log lines with this pid could "
                 "be joined."

@@ -140,7 +140,8 @@ def _contribution(report: Report, event: DriverEvent) -> tuple[frozenset[str], A
 def _new_details(report: Report, event: DriverEvent) -> dict[str, str | int]:
     """The first line that gives a detail decides it, but a name and a thread go with their pid."""
     pid = report.pid
-    is_same_process = pid is not None and event.pid in (None, pid)
+    # msm gives a name, and never a pid.
+    is_same_process = (pid is not None and event.pid in (None, pid)) or event.driver == "msm"
     return {
         name: value
         for name, value in report.details.items()

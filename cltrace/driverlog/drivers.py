@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
-_PCI = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+PCI = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+# A GPU that is part of a chip: ff9a0000.gpu or soc:gpu by the device tree, CIXH5000:00 by ACPI.
+DEVICE = r"(?:[0-9a-f]{4,16}\.[\w.,-]{1,64}|[\w@-]{1,32}(?::[\w@.-]{1,32}){1,3}|mali\.\d)"
 _NAME = r"(?P<process>.{0,64}?)"
 _PID = r"(?P<pid>\d{1,9})\b"
 _THREAD = r"(?: .{0,64}? ?pid (?P<thread>\d{1,9})\b)?"
@@ -30,6 +32,9 @@ class Message:
 @dataclass(frozen=True)
 class Driver:
     name: str
+    maker: str
+    # Else the GPU is part of a chip, and its events have no address.
+    is_on_pci: bool
     # How the driver's lines begin.
     signature: re.Pattern[str]
     messages: tuple[Message, ...]
@@ -45,7 +50,7 @@ def _message(
     wrapped: bool = False,
     follows: bool = False,
 ) -> Message:
-    leads = leads or "fault" in kinds or "hang" in kinds
+    leads = leads or (not follows and ("fault" in kinds or "hang" in kinds))
     return Message(re.compile(pattern), frozenset(kinds), leads, unsigned, wrapped, follows)
 
 
@@ -55,14 +60,46 @@ _ANY_DRIVER = (
 )
 
 
+# These hold for Mali GPUs under each of their drivers.
+_MALI = (
+    _message(r"Unhandled Page fault in AS|GPU Fault 0x|GPU [Ff]ault in protected mode", "fault"),
+    _message(r"AS_ACTIVE bit stuck", "hang"),
+)
+_CS_EXCEPTION = r"^CS_FA(?:ULT|TAL)\.EXCEPTION_TYPE: \w+ \("
+_CS_ECHOES = "CS_RES_TERM|CS_RESOURCE_TERMINATED|CS_INHERIT_FAULT"
+_CS_FIRMWARE = "CSF_FW_INTERNAL_ERROR|FIRMWARE_INTERNAL_ERROR"
+_MALI_STREAMS = (
+    _message(rf"{_CS_EXCEPTION}(?!{_CS_ECHOES}|{_CS_FIRMWARE}|CS_BUS_FAULT|\w*TIMEOUT)", "fault"),
+    # A page fault ends in this one.
+    _message(rf"{_CS_EXCEPTION}CS_BUS_FAULT", "fault", follows=True),
+    _message(rf"{_CS_EXCEPTION}\w*TIMEOUT", "hang"),
+    _message(rf"{_CS_EXCEPTION}(?:{_CS_FIRMWARE})", "hardware"),
+)
+_MALI_REASONS = (
+    r"^exception type \w+: (?P<reason>\w{1,40}(?: at level \d)?)",
+    rf"{_CS_EXCEPTION}(?!{_CS_ECHOES})(?P<reason>\w{{1,40}})\)",
+    r"(?:GPU Fault|job status) 0x\w+ \((?!TERMINATED|UNKNOWN)(?P<reason>\w{1,40})\)",
+    r"js fault, js=\d, status=(?P<reason>\w{1,40})",
+)
+
+
 def _driver(
-    name: str, *, also_signs: str = "", messages: list[Message], details: tuple[str, ...] = ()
+    name: str,
+    maker: str,
+    *,
+    is_on_pci: bool = True,
+    also_signs: str = "",
+    messages: list[Message],
+    details: tuple[str, ...] = (),
 ) -> Driver:
-    signatures = [rf"{name}(?: {_PCI})?:", rf"\[drm:(?:{name}_|[\w.]{{1,80}} \[{name}\])"]
+    device = f"(?: {PCI})?" if is_on_pci else f" {DEVICE}"
+    signatures = [f"{name}{device}:", rf"\[drm:(?:{name}_|[\w.]{{1,80}} \[{name}\])"]
     if also_signs:
         signatures.append(also_signs)
     return Driver(
         name,
+        maker,
+        is_on_pci,
         re.compile("|".join(signatures)),
         (*messages, *_ANY_DRIVER),
         tuple(re.compile(pattern) for pattern in details),
@@ -71,6 +108,7 @@ def _driver(
 
 DRIVERS = (
     _driver(
+        "nvidia",
         "nvidia",
         also_signs=r"NVRM:|nvidia-(?:modeset|uvm|nvlink|nvswitch\d{0,3}):",
         messages=[
@@ -96,6 +134,7 @@ DRIVERS = (
     ),
     _driver(
         "nouveau",
+        "nvidia",
         messages=[
             _message(r"\bfault [0-9a-f]{2} \[|(?:read|write) fault at|mmu fault queued", "fault"),
             _message(r"(?:TRAP|ILLEGAL_MTHD|ILLEGAL_CLASS) ch |DATA_ERROR |MP trap:", "fault"),
@@ -105,12 +144,13 @@ DRIVERS = (
             _message(r"unknown chipset", "setup"),
         ],
         details=(
-            rf"(?:\[(?:[0-9a-f]{{10}} )?|{_PCI}: )(?P<process>[^\[\]]{{1,32}})\[{_PID}\][\]:]",
+            rf"(?:\[(?:[0-9a-f]{{10}} )?|{PCI}: )(?P<process>[^\[\]]{{1,32}})\[{_PID}\][\]:]",
             r"(?:reason [0-9a-f]{2}|warp [0-9a-f]{4,8}) \[(?P<reason>\w{1,40})\]",
         ),
     ),
     _driver(
         "amdgpu",
+        "amd",
         also_signs=r"(?:amd)?kfd(?: kfd)?:",
         messages=[
             _message(r"page fault \(src_id|GPU fault detected", "fault"),
@@ -150,6 +190,7 @@ DRIVERS = (
     ),
     _driver(
         "radeon",
+        "amd",
         messages=[
             _message(r"GPU fault detected", "fault"),
             _message(r"ring \S{1,40} stalled for more than|GPU lockup", "hang"),
@@ -159,6 +200,7 @@ DRIVERS = (
     ),
     _driver(
         "i915",
+        "intel",
         also_signs=r"drm/i915:|Fence expiration time out i915",
         messages=[
             _message(r"GPU HANG|stuck on .{1,40} ring", "hang", unsigned=True),
@@ -179,12 +221,13 @@ DRIVERS = (
         ],
         details=(
             rf"GPU HANG: .{{0,60}}? in {_NAME} \[{_PID}\]",
-            rf"^(?:i915 {_PCI}: )?(?:\[drm\] )?(?:GT\d: )?{_NAME}\[{_PID}\] context reset",
-            rf"time out i915[-:](?:{_PCI}:)?{_NAME}\[{_PID}\]",
+            rf"^(?:i915 {PCI}: )?(?:\[drm\] )?(?:GT\d: )?{_NAME}\[{_PID}\] context reset",
+            rf"time out i915[-:](?:{PCI}:)?{_NAME}\[{_PID}\]",
         ),
     ),
     _driver(
         "xe",
+        "intel",
         messages=[
             _message(r"Fault response: Unsuccessful|Engine memory (?:CAT|cat) error", "fault"),
             _message(r"Timedout job|Schedule disable failed to respond", "hang"),
@@ -195,9 +238,108 @@ DRIVERS = (
         ],
         details=(rf"(?:Timedout job|Engine ).{{0,200}}? in {_NAME} \[{_PID}\]",),
     ),
+    _driver(
+        "panfrost",
+        "arm",
+        is_on_pci=False,
+        messages=[
+            *_MALI,
+            _message(r"js fault, js=\d, status=(?!STOPPED|TERMINATED)", "fault"),
+            _message(r"gpu sched timeout|Soft-stop failed", "hang"),
+            _message(r"gpu soft reset timed out", "reset"),
+            _message(r"gpu hard reset timed out", "lost"),
+        ],
+        details=_MALI_REASONS,
+    ),
+    _driver(
+        "panthor",
+        "arm",
+        is_on_pci=False,
+        messages=[
+            *_MALI,
+            *_MALI_STREAMS,
+            _message(r"CS_FA(?:ULT|TAL): pid=", "fault", follows=True),
+            _message(r"job timeout|progress timeout|CSG_PROGRESS_TIMER_EVENT", "hang"),
+            _message(r"CSG \d+ update request timedout|CSG suspend failed", "hang"),
+            _message(r"FW ping timeout", "hang", "reset"),
+            _message(r"FW (?:fast|slow) reset failed|Soft reset timeout", "reset"),
+            _message(r"Failed to boot MCU after reset", "lost"),
+            _message(r"Failed to load firmware image", "setup"),
+        ],
+        details=(rf": pid={_PID}, comm={_NAME}(?:, seqno=\d+)?$", *_MALI_REASONS),
+    ),
+    _driver(
+        "mali",  # Arm's kbase
+        "arm",
+        is_on_pci=False,
+        messages=[
+            *_MALI,
+            *_MALI_STREAMS,
+            _message(r"GPU bus fault in AS", "fault"),
+            # The other states are those of a job that the driver itself stopped or cancelled.
+            _message(r"job status 0x\w+ \(\w*(?:FAULT|INSTR_|OUT_OF_MEMORY)", "fault"),
+            _message(r"GPU fault 0x[4-9a-f][0-9a-f] from job slot", "fault"),
+            _message(r"Job Hard-Stopped|PROGRESS_TIMER timeout|forward progress timeout", "hang"),
+            _message(r"Possible GPU hang", "hang"),
+            _message(r"Preparing to soft-reset GPU|Resetting GPU \(|Reset complete", "reset"),
+            _message(r"Sending reset to GPU|Failed to soft-reset GPU", "reset"),
+            _message(r"Reset failed to complete|Failed to hard-reset the GPU", "lost"),
+            _message(r"MCU encountered unrecoverable error", "hardware"),
+            _message(r"Unexpected Page fault in firmware address space", "hardware"),
+        ],
+        details=(
+            rf"^pid: {_PID}$",
+            r"(?:: Ctx |notified, CSG_| of ctx )(?P<pid>\d{1,9})_\d",
+            *_MALI_REASONS,
+        ),
+    ),
+    _driver(
+        "msm",
+        "qualcomm",
+        is_on_pci=False,
+        also_signs=(
+            rf"(?:adreno|msm[-_](?:dpu|mdp|mdss)|mdp4) {DEVICE}:|\w{{1,16}} [0-9a-f]{{4,16}}\.gmu:"
+            r"|\[drm:(?:adreno|a[2-8]xx)_|\*\*\* (?:gpu )?fault:"
+        ),
+        messages=[
+            _message(r"\*\*\* gpu fault:|UCHE \| Out of bounds access", "fault"),
+            _message(r"CP \| (?:opcode|protected mode) error|CP illegal instruction", "fault"),
+            # Despite its words, this is the interrupt of the GPU's own detector of hangs.
+            _message(r"gpu fault ring -?\d+ fence", "hang"),
+            _message(r"hangcheck detected gpu lockup", "hang"),
+            _message(r"timeout waiting (?:for GPU to idle|to drain ringbuffer)", "hang"),
+            _message(r"Timeout waiting for GMU OOB set|GMU watchdog expired", "hang"),
+            _message(r"hangcheck recover!|offending task:", "reset"),
+            _message(r"GMU firmware fault", "hardware"),
+        ],
+        details=(
+            rf"offending task: {_NAME} \(",
+            r"^\*\*\* gpu fault: .{0,60} (?P<reason>dir=\w{1,8} type=\w{1,16})",
+        ),
+    ),
+    _driver(
+        "v3d",
+        "broadcom",
+        is_on_pci=False,
+        messages=[
+            _message(r"MMU error from client|GMP [Vv]iolation", "fault"),
+            _message(r"Resetting GPU for hang", "hang", "reset"),
+        ],
+        details=(r"MMU error from client .{0,60}? at 0x\w+, (?P<reason>[a-z, ]{0,60}[a-z])",),
+    ),
 )
 
 # How a line with no driver's name begins, if it is one of the `unsigned` messages.
 UNSIGNED_STARTS = ("[drm", "qcm ", "The cp ")
+# A Mali's fault is one record of several lines. These begin all but its first.
+FURTHER_STARTS = (
+    *("Reason: ", "raw fault status", "decoded fault status", "exception type ", "access type "),
+    *("source id ", "pid: ", "PA_VALID: ", "ASID_VALID: ", "CS_FAULT", "CS_FATAL"),
+)
 # One of these is in every line of the drivers above.
-DRIVER_WORDS = (*(each.name for each in DRIVERS), "NVRM", "kfd", *UNSIGNED_STARTS)
+DRIVER_WORDS = (
+    *(each.name for each in DRIVERS),
+    *("NVRM", "kfd", "adreno", ".gmu:", "mdp4", "*** gpu fault", "*** fault"),
+    *UNSIGNED_STARTS,
+    *FURTHER_STARTS,
+)

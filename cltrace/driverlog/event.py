@@ -12,7 +12,7 @@ PROCESS_KINDS = ("crash", "oom_kill")
 KINDS = (*GPU_KINDS, *PROCESS_KINDS)
 # Stands for the driver in an event of PROCESS_KINDS.
 KERNEL = "kernel"
-_NAME_THREADS = ("i915", "nouveau")
+_NAME_THREADS = ("i915", "nouveau", "mali")
 
 
 @dataclass(frozen=True)

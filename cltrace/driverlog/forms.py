@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cltrace.driverlog.drivers import DRIVERS, UNSIGNED_STARTS
 from cltrace.driverlog.endings import CRASH_START, ENDING_START
+from cltrace.driverlog.other_drivers import OTHER_START
 
 _SECONDS = r"\d{1,9}\.\d{1,9}"
 _TIME = r"(?P<time>\d\d:\d\d:\d\d(?:[.,]\d{1,9})?)"
@@ -93,7 +94,7 @@ _MESSAGE_START = re.compile(
     + "|".join(
         (*(each.signature.pattern for each in DRIVERS), *map(re.escape, UNSIGNED_STARTS)),
     )
-    + f"|{ENDING_START})"
+    + f"|{OTHER_START}|{ENDING_START})"
 )
 _SIGNATURE = re.compile("|".join(each.signature.pattern for each in DRIVERS))
 _DIGITS_TO_ONE = str.maketrans("0123456789", "1" * 10)

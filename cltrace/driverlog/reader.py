@@ -10,6 +10,7 @@ from cltrace.driverlog.endings import ENDING_WORDS
 from cltrace.driverlog.entries import Entry, EntryAssembler, read_entry
 from cltrace.driverlog.forms import MARGIN, Printed, shared_start, take_apart
 from cltrace.driverlog.line import SECOND, LogLine, Moment
+from cltrace.driverlog.other_drivers import OTHER_WORDS
 from cltrace.driverlog.stamps import StampReader, seconds_ns
 
 _TEXT_LIMIT = 2048
@@ -23,11 +24,12 @@ _STRAY = "".join(chr(code) for code in range(32) if code not in (9, 27)) + "\x7f
 _STRAY_OR_BLANK = _STRAY + " \t"
 _HEX_ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
 # A quick test before the slow ones.
-_MAY_MATTER = re.compile("|".join(map(re.escape, (*DRIVER_WORDS, *ENDING_WORDS))))
+_MAY_MATTER = re.compile("|".join(map(re.escape, (*DRIVER_WORDS, *OTHER_WORDS, *ENDING_WORDS))))
 # Enough to know `dmesg -t` and `journalctl -o cat` for kernel logs when no GPU speaks in them.
 _KERNEL_TEXT = re.compile(
     r"Linux version \d|Kernel command line: |(?:ACPI|PM|NVRM|EXT4-fs|audit)[: ]|\[drm[\]:]"
     r"|usb \d+-\d|[\w-]{1,32} [0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d[: ]"
+    r"|[\w-]{1,32} [0-9a-f]{6,16}\.[a-z][\w.,-]{0,64}: "
 )
 
 

@@ -24,10 +24,16 @@ _REASONS = {
         "an access outside local or private memory",
         "Check the indices into __local and private arrays, and the size of each __local argument.",
     ),
-    r"FAULT_P[DT]E.*WRITE": Reason("unmapped", "a write to unmapped memory", _CHECK_INDICES),
-    r"FAULT_P[DT]E.*READ": Reason("unmapped", "a read of unmapped memory", _CHECK_INDICES),
-    r"^(?:FAULT_)?P[DT]E\b": Reason("unmapped", "an access to unmapped memory", _CHECK_INDICES),
-    r"Illegal (?:[Ii]nstruction|opcode)|INVALID_OPCODE": Reason(
+    r"FAULT_P[DT]E.*WRITE|dir=WRITE type=TRANSLATION": Reason(
+        "unmapped", "a write to unmapped memory", _CHECK_INDICES
+    ),
+    r"FAULT_P[DT]E.*READ|dir=READ type=TRANSLATION": Reason(
+        "unmapped", "a read of unmapped memory", _CHECK_INDICES
+    ),
+    r"^(?:FAULT_)?P[DT]E\b|^TRANSLATION_FAULT|pte invalid": Reason(
+        "unmapped", "an access to unmapped memory", _CHECK_INDICES
+    ),
+    r"Illegal (?:[Ii]nstruction|opcode)|INVALID_OPCODE|INSTR_INVALID_ENC": Reason(
         "illegal_instruction",
         "an illegal instruction",
         "Clear the cache of built programs and build again; if it stays, try another driver.",

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from cltrace.driverlog import actions
 from cltrace.driverlog.actions import Action, gravest
-from cltrace.driverlog.drivers import DRIVERS, UNSIGNED_STARTS, Driver
+from cltrace.driverlog.drivers import DRIVERS, FURTHER_STARTS, UNSIGNED_STARTS, Driver
 from cltrace.driverlog.endings import ENDING_WORDS, ENDINGS
 from cltrace.driverlog.event import KERNEL
 from cltrace.driverlog.line import SECOND, LogLine
+from cltrace.driverlog.other_drivers import other_driver
 from cltrace.driverlog.xids import NVLINK_XIDS, read_xid
 from cltrace.text import printable
 
@@ -19,18 +20,24 @@ _XID = re.compile(r"NVRM: (?:GPU\d+ )?Xid \([^)]{0,60}\): (\d{1,6})\b")
 _CAUSE = re.compile(r" caused by previous Xid (\d{1,6})\b")
 _LONG_NUMBER = re.compile(r"[0-9][0-9][0-9]+")  # spelt out, it is searched for much faster
 _SIGNATURES = re.compile("|".join(f"({driver.signature.pattern})" for driver in DRIVERS))
-_MESSAGES = {driver.name: driver.messages for driver in DRIVERS}
+_BY_NAME = {driver.name: driver for driver in DRIVERS}
+# What follows is a program's own choice, and must not pass for the driver's words.
+_PROGRAMS_TEXT = re.compile(r"(offending task:|, comm=).*")
+# panthor names the process in a record of its own, just before this one.
+_AFTER_NAME = re.compile(r"CSG slot \d+ CS slot:")
 _UNSIGNED = [
     (driver, message.pattern)
     for driver in DRIVERS
     for message in driver.messages
     if message.unsigned
 ]
+_BY_DRM = re.compile(r"(?:\S{1,32} \S{1,80}: )?\[drm")
 _MENTIONS_ENDING = re.compile("|".join(map(re.escape, ENDING_WORDS)))
 _ERROR_LEVEL, _WARNING_LEVEL = 3, 4
 _ERROR_WORDS = re.compile(
     r"(?<![\w/])"  # not the end of a path, such as that of a crash dump
-    r"(?:errors?|fail(?:ed|s|ure)?|fatal|fault|time[d ]{0,2}out|unable|cannot|h[au]ng|s?xid)\b",
+    r"(?:errors?|fail(?:ed|s|ure)?|fatal|fault|time[d ]{0,2}out|unable|h[au]ng|s?xid"
+    r"|resetting gpu|cannot(?! find any crtc))\b",  # which only means that no screen is there
     re.IGNORECASE,
 )
 
@@ -49,6 +56,8 @@ class Report(NamedTuple):
     # The earlier Xid that this one names. The kinds and the action are then that one's.
     cause_xid: int | None = None
     unmatched_error: bool = False
+    # The driver is a GPU's, and has no table.
+    is_other_driver: bool = False
 
     @property
     def pid(self) -> int | None:
@@ -92,34 +101,49 @@ def _xid_report(
 
 class ReportReader:
     def __init__(self) -> None:
-        # The last line with an address, in the current unbroken run of a driver's lines.
+        # The last line, and the last with an address, in the current run of a driver's lines.
+        self._above: Report | None = None
         self._addressed: Report | None = None
 
     def read(self, line: LogLine) -> Report | None:
         """None for a line that is neither a GPU driver's nor about a process's end."""
         report = self._classify(line)
-        if report is None or report.driver not in _MESSAGES:
-            self._addressed = None
-        elif report.pci:
-            self._addressed = report
+        if report is None or report.driver not in _BY_NAME:
+            self._above = self._addressed = None
+        else:
+            self._above = report
+            self._addressed = report if report.pci else self._addressed
         return report
 
     def _classify(self, line: LogLine) -> Report | None:
-        read = _read_text(line.text)
+        above = self._continued_by(line)
+        read = _read_as(above.driver, line.text) if above else _read_text(line.text)
         if read is None:
             return None
-        driver, pci, details, xid, meaning, wording = read
+        driver, pci, details, xid, meaning, wording, is_other = read
+        if above:
+            details = {**above.details, **details}
         if xid is not None:
             return _xid_report(line, pci, xid, details)
         if meaning is None:
             is_error = _is_error(line.level, wording)
-            if driver not in _MESSAGES and not is_error:
+            if driver not in _BY_NAME and not (is_error or is_other):
                 return None
-            return Report(line, driver, pci, frozenset(), None, details, unmatched_error=is_error)
+            report = Report(line, driver, pci, frozenset(), None, details)
+            return report._replace(unmatched_error=is_error, is_other_driver=is_other)
         kinds, action, leads, follows, wrapped = meaning
         if pci is None and wrapped:
             pci = self._address_above(driver, line)
         return Report(line, driver, pci, kinds, action, details, leads, follows)
+
+    def _continued_by(self, line: LogLine) -> Report | None:
+        """The line above, if this one is more of the same message about a Mali."""
+        above = self._above
+        if above is None or _BY_NAME[above.driver].maker != "arm":
+            return None
+        goes_on = line.text.startswith(FURTHER_STARTS) or _AFTER_NAME.search(line.text)
+        is_near = above.line.moment.distance_ns(line.moment) <= SECOND
+        return above if goes_on and is_near and above.line.host == line.host else None
 
     def _address_above(self, driver: str, line: LogLine) -> str | None:
         above = self._addressed
@@ -139,7 +163,7 @@ class _Meaning(NamedTuple):
 @lru_cache(maxsize=1024)
 def _meaning(driver: str, text: str) -> _Meaning | None:
     """Cached, since a flood repeats a few messages with other numbers in them."""
-    messages = [message for message in _MESSAGES[driver] if message.pattern.search(text)]
+    messages = [message for message in _BY_NAME[driver].messages if message.pattern.search(text)]
     if not messages:
         return None
     kinds = frozenset(kind for message in messages for kind in message.kinds)
@@ -160,6 +184,7 @@ class _Text(NamedTuple):
     meaning: _Meaning | None = None
     # The text, with every long number alike.
     wording: str = ""
+    is_other_driver: bool = False
 
 
 @lru_cache(maxsize=256)
@@ -168,13 +193,20 @@ def _read_text(text: str) -> _Text | None:
     if _MENTIONS_ENDING.search(text) and (ending := _ending(text)):
         return ending
     driver, pci = _author(text)
-    if driver is None:
-        return _Text("drm", None, {}, wording=text) if text.startswith("[drm") else None
-    pci = pci or pci_address(text)
+    if driver is not None:
+        return _read_as(driver.name, text, pci)
+    if other := other_driver(text):
+        return _Text(other, None, {}, wording=text, is_other_driver=True)
+    return _Text("drm", None, {}, wording=text) if _BY_DRM.match(text) else None
+
+
+def _read_as(name: str, text: str, pci: str | None = None) -> _Text:
+    driver = _BY_NAME[name]
+    pci = pci or pci_address(text) if driver.is_on_pci else None
     details = _details([pattern.search(text) for pattern in driver.details])
     if xid := _XID.match(text):
         return _Text(driver.name, pci, details, int(xid[1]))
-    wording = _LONG_NUMBER.sub("100", text)
+    wording = _LONG_NUMBER.sub("100", text if driver.is_on_pci else _PROGRAMS_TEXT.sub(r"\1", text))
     return _Text(driver.name, pci, details, None, _meaning(driver.name, wording), wording)
 
 

@@ -64,6 +64,8 @@ class BurstTracker:
     def add_line(self, line: LogLine) -> None:
         report = self._reports.read(line)
         if report is not None:
+            if report.is_other_driver:
+                self.unmatched.add_driver(report.driver)
             self._add(report)
 
     def add_nvml_xid(self, line: LogLine, pci: str | None, xid: int) -> None:
@@ -115,7 +117,7 @@ class BurstTracker:
                 self._close_ended(report.line)
             if report.kinds:
                 self._begin(Burst.begin(report))
-            elif report.unmatched_error and not report.line.historic:
+            elif report.unmatched_error:
                 self.unmatched.add(report.line)
             return
         if pid is None or latest.burst.event.pid == pid:

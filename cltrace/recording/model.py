@@ -1,5 +1,6 @@
 """What a recording says besides its records: the process, its names, its notes and its cells."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -11,7 +12,16 @@ from cltrace.text import format_site
 # The kernel gives the first pid namespace this inode number, on every machine.
 HOST_PID_NAMESPACE = 0xEFFFFFFC
 UNNAMED = "other"
-_VENDOR_NAMES = {"nvidia": ["nvidia"], "amd": ["amd", "advanced micro"], "intel": ["intel"]}
+_VENDORS = {
+    "nvidia": "nvidia",
+    "amd": "amd|advanced micro",
+    "intel": "intel",
+    "arm": r"\barm\b",
+    "qualcomm": "qualcomm",
+    "broadcom": "broadcom",
+}
+# OpenCL on top of Vulkan may name no vendor, but passes the device's name on.
+_MODELS = {"arm": "mali-", "qualcomm": "adreno", "broadcom": "v3d "}
 
 
 @dataclass(frozen=True)
@@ -58,8 +68,9 @@ class Device:
         return self.pci or self.name or "unknown"
 
     def is_gpu_of(self, maker: str) -> bool:
-        named = any(name in self.vendor.lower() for name in _VENDOR_NAMES[maker])
-        return named and (self.is_gpu or self.pci is not None)
+        is_its_model = maker in _MODELS and _MODELS[maker] in self.name.lower()
+        is_named = is_its_model or bool(re.search(_VENDORS[maker], self.vendor.lower()))
+        return is_named and (self.is_gpu or self.pci is not None)
 
     def is_at(self, address: str) -> bool:
         if self.pci and self.pci_is_partial:

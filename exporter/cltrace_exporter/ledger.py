@@ -8,6 +8,7 @@ from cltrace.detect.detections import Detections
 from cltrace.detect.facts import DeviceUse, Error, Facts, HostView, Stall
 from cltrace.diagnosis.diagnosis import Judgement
 from cltrace.diagnosis.incident import CONFIRMED, Incident
+from cltrace.diagnosis.join import log_window
 from cltrace.driverlog.boot import current_boot_id, same_boot
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording import codes
@@ -121,6 +122,8 @@ class Ledger:
                 processes = [(pid, name or "", size) for pid, name, size in use.processes[:16]]
                 device_use = DeviceUse(use.total_bytes, use.used_bytes, processes)
         view = HostView(since is not None and since <= facts.work.healthy_ns, device_use)
+        if self._watch.has_unknown_error(*log_window(facts)):
+            view = replace(view, kernel_log_unclear=True)
         return self._cards.describe(facts, view, now_ns)
 
     def _rejudge_recent(self) -> None:

@@ -6,6 +6,7 @@ from cltrace.driverlog.reasons import explain_reason
 from cltrace.driverlog.saved import read_log, read_log_text
 from cltrace.driverlog.xids import XIDS, describe_xid
 from tests.driverlog.samples import LOGS, dmesg, xid
+from tests.driverlog.test_chips import CHIP_MESSAGES
 
 MESSAGES = [
     ("nvidia", "RC watchdog: GPU is probably locked!", "hang"),
@@ -106,9 +107,10 @@ def test_each_message_has_its_kinds(driver, text, kinds):
 
 
 def test_every_table_entry_is_tried_and_has_known_kinds():
+    lines = [line for _, text, _ in MESSAGES + CHIP_MESSAGES for line in text.split("\n")]
     for driver in DRIVERS:
         for message in driver.messages:
-            assert any(message.pattern.search(text) for _, text, _ in MESSAGES), message
+            assert any(map(message.pattern.search, lines)), message
             assert message.kinds <= set(KINDS)
     assert {entry.kind for entry in XIDS.values()} <= {*KINDS, None}
 

@@ -4,6 +4,7 @@ import shutil
 import pytest
 from structlog.testing import capture_logs
 
+from cltrace.driverlog.drivers import FURTHER_STARTS
 from tests.driverlog.samples import EXPECTED, LOGS, dmesg, labels, xid
 from tests.sources.fakes import BOOT, EPOCH_NS, SECOND, append, drain
 
@@ -25,12 +26,15 @@ def watch(start, log):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_fixtures_arriving_in_pieces_with_restarts_give_their_bursts(start, watch, log, name):
     events = {}
-    for line in (LOGS / name).read_bytes().splitlines(keepends=True):
+    lines = (LOGS / name).read_bytes().splitlines(keepends=True)
+    for line, following in zip(lines, [*lines[1:], b""], strict=True):
         for piece in (line[:25], line[25:]):
             with log.open("ab") as file:
                 file.write(piece)
             events.update({event.id: event for event in drain(watch)})
-        watch = start(log, after=watch)
+        # The lines of one record are written at once.
+        if not following.decode(errors="replace").lstrip().startswith(FURTHER_STARTS):
+            watch = start(log, after=watch)
     assert labels(events.values()) == EXPECTED[name]
 
 

@@ -80,11 +80,12 @@ class Synthetic:
         self.map = mmap.mmap(self._descriptor, 0)
         self.map.madvise(mmap.MADV_RANDOM)  # or each first touch reads ahead through the holes
         self.cells, self._floats = memoryview(self.map).cast("Q"), memoryview(self.map).cast("d")
+        device = {"name": "GPU", "vendor": "NVIDIA", "pci": pci} | identity.pop("device", {})
         identity |= {"app": app, "pid": pid or os.getpid()}
         identity.setdefault("pid_namespace", HOST_PID_NAMESPACE)
         identity |= {"started_ns": time.monotonic_ns(), "started_wall_ns": time.time_ns()}
         self._write_header(token, json.dumps({"host": "test", **identity}).encode())
-        self.define("device", name="GPU", vendor="NVIDIA", pci=pci, global_mem_bytes=2**30)
+        self.define("device", **device, global_mem_bytes=2**30)
         self.site = self.user_site = self.define("site", file="app.py", line=1)
         os.rename(f"{self.path}.part", self.path)
 

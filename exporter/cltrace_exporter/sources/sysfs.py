@@ -27,7 +27,7 @@ class Sysfs:
 
     def gpus(self) -> list[str]:
         """The addresses that a GPU's driver has taken."""
-        folders = (self._bus / "drivers" / driver.name for driver in DRIVERS)
+        folders = (self._bus / "drivers" / driver.name for driver in DRIVERS if driver.is_on_pci)
         return [link.name for folder in folders for link in folder.glob("*:*:*.*")]
 
     def has(self, address: str) -> bool:

@@ -12,6 +12,7 @@ from cltrace.driverlog.event import DriverEvent
 from cltrace.driverlog.tracker import BurstTracker
 from cltrace.errors import CltraceError
 from cltrace.health.marks import UNKNOWN_DEVICE
+from cltrace.text import listed
 from cltrace_exporter.sources.base import Clock, LogSource, Notice, saved_value
 from cltrace_exporter.sources.followed_log import FollowedLog
 from cltrace_exporter.sources.journal import JOURNALCTL
@@ -61,6 +62,9 @@ class DriverWatch:
         else:
             self._log = FollowedLog(kernel_log, place, same_boot, self._clock)
         self._tracker = _restored_tracker(cursor.get("bursts", []) if same_boot else [])
+        # A driver may say nothing more after the boot's first lines.
+        for driver in (saved_value(cursor, "other_drivers", list) or []) if same_boot else []:
+            self._tracker.unmatched.add_driver(str(driver))
         # Rebuilt only after a change, so that an idle main loop can ask for the cursor freely.
         self._bursts: list[dict[str, Any]] | None = None
         library = nvml_library or NvmlLibrary()
@@ -69,7 +73,7 @@ class DriverWatch:
         self._memory = MemoryReader(library, self._clock, pause, memory_patience_seconds)
         self._process_events: dict[str, DriverEvent] = {}
         self._paused_for: deque[str] = deque(maxlen=64)
-        self._unmatched_logged = 0
+        self._unmatched_logged = self._drivers_logged = 0
         self.has_more = False  # the last poll found something, so the next may too
         self._log_notice, self._nvml_notice = Notice("kernel_log"), Notice("nvml")
         self._names_notice = Notice("nvml_names")
@@ -118,6 +122,7 @@ class DriverWatch:
             "boot_id": self._clock.boot_id,
             "place": self._log.place(),
             "bursts": self._bursts,
+            "other_drivers": list(self._tracker.unmatched.drivers),
         }
 
     def up(self) -> dict[str, bool]:
@@ -131,6 +136,9 @@ class DriverWatch:
     def covered_since_ns(self) -> int | None:
         """CLOCK_MONOTONIC since which no line was missed; None while unreadable or catching up."""
         return self._log.covered_since_ns
+
+    def has_unknown_error(self, first_ns: int, last_ns: int) -> bool:
+        return self._tracker.unmatched.has_error_between(first_ns, last_ns)
 
     def lines_lost(self) -> int:
         """Records that the kernel overwrote before they were read."""
@@ -146,6 +154,8 @@ class DriverWatch:
 
     def blindness(self) -> str | None:
         """Why a GPU could fail unnoticed just now."""
+        if drivers := self._tracker.unmatched.drivers:
+            return f"cltrace does not know the messages of the GPU driver {listed(drivers)}"
         if self._log.readable:
             is_behind = self._log.covered_since_ns is None
             return "the exporter is still reading the kernel log" if is_behind else None
@@ -183,6 +193,10 @@ class DriverWatch:
         for line in samples[self._unmatched_logged :]:
             structlog.get_logger().warning("a GPU driver's error is in no table", line=line)
         self._unmatched_logged = len(samples)
+        drivers = self._tracker.unmatched.drivers
+        for driver in drivers[self._drivers_logged :]:
+            structlog.get_logger().warning("a GPU driver's messages are not known", driver=driver)
+        self._drivers_logged = len(drivers)
 
 
 def _is_cursor_of(cursor: object, log_name: str) -> bool:
