@@ -21,7 +21,7 @@ _CLANG_TIDY = Path(sys.executable).with_name("clang-tidy")
 
 
 def c_files() -> list[Path]:
-    found = [*(CHECKOUT / NATIVE).rglob("*.[ch]"), *(CHECKOUT / "tests").rglob("*.[ch]")]
+    found = [*(CHECKOUT / "cltrace").rglob("*.[ch]"), *(CHECKOUT / "tests").rglob("*.[ch]")]
     return sorted(path.relative_to(CHECKOUT) for path in found)
 
 

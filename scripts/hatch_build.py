@@ -1,11 +1,14 @@
 """Hatch's build hook: puts the recorder in a wheel, or in the checkout for an editable install.
 
+Either way it also makes the `cltrace` command a native program, in front of the Python script.
+
 With CLTRACE_MANYLINUX=x86_64 or aarch64, the wheel is for that CPU and an old glibc, and the build
 fails rather than go without the recorder.
 """
 
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -34,8 +37,10 @@ class RecorderHook(BuildHookInterface):
         try:
             if version != "editable":
                 self._add_to_wheel(build_data)
-            elif not build_recorder.is_up_to_date(strict=False):
-                build_recorder.build_in_place(strict=False)
+            else:
+                if not build_recorder.is_up_to_date(strict=False):
+                    build_recorder.build_in_place(strict=False)
+                self._add_launcher(build_recorder.compiler_for_this_machine(), build_data)
         except build_recorder.CannotBuildError as error:
             if _manylinux_cpu():
                 raise
@@ -59,8 +64,19 @@ class RecorderHook(BuildHookInterface):
             platform = f"linux_{compilers.supported_cpu()}"
         library = Path(self._scratch.name, build_recorder.LIBRARY.name)
         build_recorder.build(compiler, library, strict=False)
+        self._add_launcher(compiler, build_data)
         build_data["force_include"][str(library)] = str(build_recorder.LIBRARY)
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+
+    def _add_launcher(self, compiler: list[str], build_data: dict[str, Any]) -> None:
+        launcher = Path(self._scratch.name, "cltrace")
+        flags = build_recorder.compile_flags(strict=False)
+        command = [*compiler, *flags, "cltrace/shim/launcher.c", "-o", str(launcher)]
+        if subprocess.run(command, cwd=build_recorder.CHECKOUT).returncode != 0:
+            raise build_recorder.CannotBuildError("the compiler failed")
+        build_data["shared_scripts"][str(launcher)] = "cltrace"
+        scripts = self.metadata.core.scripts
+        scripts["_cltrace"] = scripts.pop("cltrace")
 
 
 def _manylinux_cpu() -> str | None:

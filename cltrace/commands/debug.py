@@ -2,12 +2,13 @@
 
 import re
 import secrets
-import sys
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from cltrace.commands import run
+from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
 from cltrace.commands.inputs import POSITIVE, complain, opened
 from cltrace.debug import supervisor
@@ -57,7 +58,7 @@ def command(
     """Run a command under every check, and name the line of kernel source at fault.
 
     With no command, finish what a service with CLTRACE_DEBUG has left in --dir.
-    It exits with 3 if it found something, and else with the command's status.
+    It exits with 3 if it found something, and else ends as the command did.
     """
     if not argv and not folder:
         raise click.UsageError("give a command after --, or the --dir of a service")
@@ -72,11 +73,7 @@ def command(
         environment["CLTRACE_DEBUG"] = ",".join(names) or "1"
         environment["CLTRACE_CAPSULE_DIR"] = str(capsules.absolute())
         environment["_CLTRACE_DEBUG_RUN"] = token
-        try:
-            child = supervisor.start(argv, environment)
-        except (OSError, ValueError) as error:
-            run.cannot_run("debug", argv[0], error)
-        status = supervisor.wait_for(child, examiner.examine_a_first_launch)
+        status = _supervise(argv, environment, examiner)
     _examine_the_rest(examiner, Path(folder), token, time_limit)
     with opened(Path(folder), run=token) as evidence:
         gaps = find_gaps(evidence, names)
@@ -87,9 +84,26 @@ def command(
             print_verdicts(evidence)
         elif not evidence.is_empty:
             complain("found nothing")
-        sys.exit(
-            _FOUND_SOMETHING if _has_finding(casebook) else status or int(gaps.missed_all_wanted)
+        if _has_finding(casebook):
+            status = _FOUND_SOMETHING
+    supervisor.end_as(status or int(gaps.missed_all_wanted))
+
+
+def _supervise(argv: Sequence[str], environment: dict[str, str], examiner: Examiner) -> int:
+    signals = inherited.signals()
+
+    def start(words: Sequence[str]) -> supervisor.Child:
+        return subprocess.Popen(
+            words,
+            env=environment,
+            close_fds=False,
+            restore_signals=False,
+            preexec_fn=signals.restore,
         )
+
+    return supervisor.supervise(
+        lambda: run.start_command("debug", argv, start), examiner.examine_a_first_launch
+    )
 
 
 def _examine_the_rest(examiner: Examiner, folder: Path, token: str | None, seconds: float) -> None:

@@ -1,18 +1,22 @@
 """`cltrace run`: becomes the command, with the recorder on its PYTHONPATH and OPENCL_LAYERS."""
 
+import errno
 import os
-import signal
+import shutil
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import click
 
 from cltrace.attach import stderr
 from cltrace.attach.environment import BOOT_FOLDER, with_own_layer
+from cltrace.commands import inherited
 from cltrace.errors import CltraceError
 from cltrace.recording.folder import default_folder, make_folder
 from cltrace.text import printable
+
+_Started = TypeVar("_Started")
 
 
 def traced_environment(environment: dict[str, str]) -> dict[str, str]:
@@ -26,17 +30,8 @@ def traced_environment(environment: dict[str, str]) -> dict[str, str]:
     return traced
 
 
-def _inherited_environment() -> dict[str, str]:
-    """In the C locale Python adds LC_CTYPE to its own environment; the command must not get it."""
-    environment = dict(os.environ)
-    initial = Path("/proc/self/environ")
-    if os.access(initial, os.R_OK) and b"\0LC_CTYPE=" not in b"\0" + initial.read_bytes():
-        environment.pop("LC_CTYPE", None)
-    return environment
-
-
 def environment_for(app: str | None, folder: str | None) -> dict[str, str]:
-    environment = traced_environment(_inherited_environment())
+    environment = traced_environment(inherited.environment())
     environment[stderr.VARIABLE] = stderr.identity()
     environment.pop("_CLTRACE_ONLY_PID", None)  # of a parent's `install()`
     if app:
@@ -51,7 +46,30 @@ def environment_for(app: str | None, folder: str | None) -> dict[str, str]:
     return environment
 
 
-def cannot_run(subcommand: str, program: str, error: Exception) -> NoReturn:
+def start_command(
+    subcommand: str, argv: Sequence[str], start: Callable[[Sequence[str]], _Started]
+) -> _Started:
+    """As a shell would: a script that names no interpreter is for /bin/sh."""
+    try:
+        return start(argv)
+    except OSError as error:
+        if error.errno == errno.ENOEXEC and (script := _shell_script(argv[0])):
+            return start(["/bin/sh", script, *argv[1:]])
+        _cannot_run(subcommand, argv[0], error)
+    except ValueError as error:
+        _cannot_run(subcommand, argv[0], error)
+
+
+def _shell_script(program: str) -> str | None:
+    path = shutil.which(program)
+    if not path or path.endswith(".py"):
+        return None
+    with suppress(OSError), open(path, "rb") as file:
+        return None if b"\0" in file.readline(80) else path
+    return None
+
+
+def _cannot_run(subcommand: str, program: str, error: Exception) -> NoReturn:
     cause = getattr(error, "strerror", None) or str(error)
     hint = f" (try: cltrace {subcommand} -- python {program})" if program.endswith(".py") else ""
     click.echo(printable(f"cltrace: cannot run {program!r}: {cause}{hint}"), err=True)
@@ -76,11 +94,5 @@ folder_option = click.option(
 def command(app: str | None, folder: str | None, argv: tuple[str, ...]) -> None:
     """Run a command, tracing OpenCL in it and in every process that it starts."""
     environment = environment_for(app, folder)
-    # Python ignores these two, and an ignored signal stays ignored across exec.
-    for name in ("SIGPIPE", "SIGXFSZ"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_DFL)
-    try:
-        os.execvpe(argv[0], argv, environment)
-    except (OSError, ValueError) as error:
-        cannot_run("run", argv[0], error)
+    inherited.signals().restore()
+    start_command("run", argv, lambda words: os.execvpe(words[0], [*words], environment))

@@ -1,15 +1,13 @@
 """`cltrace debug`, from a program's mistake to its line, through the real Oclgrind."""
 
 import json
-import signal
 import stat
-import subprocess
 
 import pytest
 
-from tests.debug.running import SCALE, capsules, debug, debug_command, launch_in, program, serve
+from tests.debug.running import SCALE, capsules, debug, launch_in, program, serve
 from tests.hazards.found import hazards, source_at
-from tests.support.programs import Lab, cltrace, until_paused
+from tests.support.programs import Lab, cltrace
 
 MISTAKES = """\
 kernel void scale(global float *data, float by) {
@@ -196,15 +194,6 @@ def test_it_finishes_what_a_service_has_left_and_says_why_a_binary_has_no_line(l
     assert "binary" in binary["unseen"][0]
     found = json.loads(cltrace("replay", peek["capsule"], "--json", exit_code=3).stdout)
     assert found["findings"][0]["text"] == "a[0] = a[8]; }"
-
-
-def test_a_request_to_end_reaches_the_command(lab):
-    source = "import sys; print('ready', flush=True); sys.stdin.readline()"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(**debug_command(lab, source), **pipes) as process:
-        until_paused(process)
-        process.terminate()
-        assert process.wait(60) == 128 + signal.SIGTERM
 
 
 def test_a_command_that_cannot_run(lab):

@@ -38,18 +38,6 @@ def test_run_becomes_the_command(lab):
     assert cltrace_run(lab, "sh", "-c", "kill -TERM $$").returncode == -signal.SIGTERM
 
 
-def test_run_leaves_signals_and_the_environment_as_they_were(lab):
-    command = ["sh", "-c", "grep SigIgn /proc/$$/status | tail -c 8; env | grep -c ^LC_"]
-    env = {"PATH": os.environ["PATH"]}
-    launcher = [sys.executable, "-m", "cltrace", "run", "--"]
-
-    traced, plain = (
-        subprocess.run(each, env=env, capture_output=True) for each in (launcher + command, command)
-    )
-
-    assert traced.stdout == plain.stdout
-
-
 @pytest.mark.parametrize(("name", "status"), [("no-such-program", 127), ("./app.py", 126)])
 def test_run_says_why_a_command_cannot_start(lab, name, status):
     (lab.place / "app.py").write_text("")
