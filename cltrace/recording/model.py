@@ -43,6 +43,8 @@ class Identity:
     stall_limit_ms: int | None = None  # the application's own
     versions: dict[str, str] = field(default_factory=dict)
     owner: Owner = field(default_factory=Owner)
+    # Who owns the recording's file. Unlike `owner`, it is the kernel's word and not the process's.
+    file_uid: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -58,13 +58,13 @@ class RecordingError(CltraceError):
         super().__init__(f"{path}: {cause}")
 
 
-def _identity(described: str) -> Identity:
+def _identity(described: str, file_uid: int) -> Identity:
     what = "its description of the process"
     plain = parse_json(described, what)
     identity = from_plain(plain, Identity, what)
     clues = from_plain(plain.get("owner_clues", {}), dict[str, str], what)
     has_own_pids = identity.pid_namespace not in (None, 0, HOST_PID_NAMESPACE)
-    return replace(identity, owner=owner_of(clues, identity.host, has_own_pids))
+    return replace(identity, owner=owner_of(clues, identity.host, has_own_pids), file_uid=file_uid)
 
 
 class Recording:
@@ -141,7 +141,7 @@ class Recording:
             raise RecordingError(self.shown_as, f"truncated: {found.st_size} of {needed} bytes")
         described = _text(self.section("identity"))
         try:
-            self.identity = _identity(described)
+            self.identity = _identity(described, found.st_uid)
         except CltraceError as error:
             raise RecordingError(self.shown_as, str(error)) from error
 

@@ -21,6 +21,7 @@ from cltrace.plain import from_json, from_plain, parse_json, to_json, to_plain
 from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.calls import Call
 from cltrace.store import schema
+from cltrace.store.one_user import views_for
 from cltrace.store.owners import of_owner
 from cltrace.store.selection import OF_SELECTION, Choices, Selection, clamped
 
@@ -75,6 +76,11 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
+
+    def narrow_to(self, uid: int) -> None:
+        """For a reader: from now on it gives only what this user may see."""
+        with self._errors():
+            self._db.executescript(views_for(uid))
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -171,7 +171,8 @@ class _Stderr(structlog.PrintLogger):
 @_option(
     "--serve-incidents/--no-serve-incidents",
     default=None,
-    help="Serve /incidents and /hazards, with their paths and stacks. Default: only on loopback.",
+    help="Show every user's /incidents and /hazards, with their paths and stacks, to any caller. "
+    "Default: only on loopback, and to each user only what that user could read anyway.",
 )
 @_option(
     "--trace-share",

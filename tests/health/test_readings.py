@@ -10,7 +10,7 @@ from cltrace.detect.facts import HostView, Readings
 from cltrace.store.store import FILE_NAME, Store
 from cltrace_exporter.sources.sysfs import Sysfs
 from cltrace_exporter.spans import Spans
-from cltrace_exporter.web import incidents
+from cltrace_exporter.web import incidents, pages
 from tests.driverlog.samples import xid
 from tests.health.host import GPU, OTHER_GPU
 from tests.spans.receiver import http_receiver
@@ -45,7 +45,9 @@ def test_an_incident_has_the_last_readings_of_a_card_that_is_lost(host, lab, nvm
     }
     words = "93 °C, throttled (hardware and thermal), 1,200 corrected and 2 uncorrected ECC errors"
     assert f"GPU 1, {nvml.uuids[1]}, {words}" in cltrace("explain", lab.state).stdout
-    page = incidents.respond(lab.state, f"/incidents/{incident['id']}", {}, "").body.decode()
+    page = incidents.respond(
+        pages.StoreView(lab.state), f"/incidents/{incident['id']}", {}, ""
+    ).body.decode()
     assert words in page
     assert f"GPU 1, {nvml.uuids[1]}" in page
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -207,7 +207,7 @@ def test_links_stay_under_a_proxys_prefix(exporter):
 
 
 def test_pages_allow_nothing_but_their_own_style_and_script(exporter, served_lab):
-    policy = incidents.respond(served_lab.state, "/incidents", {}, "").headers[
+    policy = incidents.respond(pages.StoreView(served_lab.state), "/incidents", {}, "").headers[
         "Content-Security-Policy"
     ]
 
@@ -226,7 +226,7 @@ def test_pages_are_made_one_at_a_time(exporter, served_lab, monkeypatch):
 
     monkeypatch.setattr(incidents, "render", slow_render)
     monkeypatch.setattr(pages, "_QUEUE_SECONDS", 0.01)
-    request = (served_lab.state, "/incidents", {}, "")
+    request = (pages.StoreView(served_lab.state), "/incidents", {}, "")
     with ThreadPoolExecutor() as pool:
         first = pool.submit(incidents.respond, *request)
         begun.wait()

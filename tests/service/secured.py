@@ -64,8 +64,8 @@ def _page(request):
 
 
 @contextmanager
-def serving(path):
-    server = Server("127.0.0.1", 0, Application(_page, WebConfig(path)))
+def serving(path, routes=_page):
+    server = Server("127.0.0.1", 0, Application(routes, WebConfig(path)))
     server.expiration_interval = 0.02  # how soon it notices `stop`
     server.serve_in_background()
     try:

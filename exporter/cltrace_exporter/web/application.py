@@ -52,4 +52,11 @@ def _request(environment: Environment) -> Request:
         for name, value in environment.items()
         if name.startswith("HTTP_")
     }
-    return Request("/" + path.lstrip("/"), dict(parse_qsl(query)), headers)
+    return Request(
+        "/" + path.lstrip("/"),
+        dict(parse_qsl(query)),
+        headers,
+        peer=(environment["REMOTE_ADDR"], int(environment["REMOTE_PORT"])),
+        server=(environment["SERVER_ADDR"], int(environment["SERVER_PORT"])),
+        has_credentials=environment.get("SSL_CLIENT_VERIFY") == "SUCCESS",
+    )

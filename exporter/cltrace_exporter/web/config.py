@@ -85,6 +85,8 @@ class WebConfig:
 
     def guard(self, routes: Callable[[Request], Response], request: Request) -> Response:
         loaded = self._loaded
+        if loaded.passwords:  # then only a request with a right one goes on
+            request = replace(request, has_credentials=True)
         response = (
             loaded.limit.refuse()
             or loaded.passwords.refuse(request.headers.get("authorization", ""))

@@ -2,20 +2,26 @@
 
 from dataclasses import replace
 from http import HTTPStatus
-from pathlib import Path
 
 from cltrace.diagnosis.hazards import TITLES, judge_hazards
 from cltrace.reporters.html.page import render
 from cltrace.store.store import Store
 from cltrace_exporter.web.filters import Filters
-from cltrace_exporter.web.pages import form_again, from_store, html_page, json_page, wants_json
+from cltrace_exporter.web.pages import (
+    StoreView,
+    form_again,
+    from_store,
+    html_page,
+    json_page,
+    wants_json,
+)
 from cltrace_exporter.web.response import Response, refusal
 
 _ROOTS = {"/hazards": "", "/hazards/": "../"}
 _MOST_READ = 2000
 
 
-def respond(state_folder: Path, path: str, query: dict[str, str], accept: str) -> Response:
+def respond(view: StoreView, path: str, query: dict[str, str], accept: str) -> Response:
     if path not in _ROOTS:
         return refusal(HTTPStatus.NOT_FOUND, "No such page.")
 
@@ -38,8 +44,9 @@ def respond(state_folder: Path, path: str, query: dict[str, str], accept: str) -
             hazards=found,
             cut_at=_MOST_READ if len(read) == _MOST_READ else None,
             filters=filters,
+            limitation=view.limitation,
             root=_ROOTS[path],
         )
         return html_page(page)
 
-    return from_store(state_folder, make)
+    return from_store(view, make)

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from http import HTTPStatus
-from pathlib import Path
 
 from cltrace.diagnosis.causes import TITLES
 from cltrace.driverlog.event import DriverEvent
@@ -13,7 +12,14 @@ from cltrace.reporters.html.page import render, render_report
 from cltrace.store.selection import Selection
 from cltrace.store.store import Store
 from cltrace_exporter.web.filters import Filters, loosely
-from cltrace_exporter.web.pages import form_again, from_store, html_page, json_page, wants_json
+from cltrace_exporter.web.pages import (
+    StoreView,
+    form_again,
+    from_store,
+    html_page,
+    json_page,
+    wants_json,
+)
 from cltrace_exporter.web.response import Response, refusal
 
 _PATH = re.compile(r"/incidents(?P<slash>/(?P<name>[\w-]{1,64})?)?", re.ASCII)
@@ -23,7 +29,7 @@ _EVENTS_READ, _VERDICTS_READ = 200, 1000
 _JOINED_WITHIN_NS = 3600 * 10**9
 
 
-def respond(state_folder: Path, path: str, query: dict[str, str], accept: str) -> Response:
+def respond(view: StoreView, path: str, query: dict[str, str], accept: str) -> Response:
     route = _PATH.fullmatch(path)
     if route is None:
         return refusal(HTTPStatus.NOT_FOUND, "No such page.")
@@ -31,7 +37,7 @@ def respond(state_folder: Path, path: str, query: dict[str, str], accept: str) -
     def make(store: Store) -> Response:
         as_json, root = wants_json(query, accept), "../" if route["slash"] else ""
         if route["name"] not in (None, _DRIVER_EVENTS):
-            return _incident(store, route["name"], as_json)
+            return _incident(store, route["name"], as_json, view.limitation)
         filters = Filters(query, TITLES, store.choices("incidents"))
         if as_json or route["name"]:
             filters.require_sound()
@@ -39,22 +45,23 @@ def respond(state_folder: Path, path: str, query: dict[str, str], accept: str) -
             return json_page(find(store, filters.selection))
         if filters.problems:
             return form_again("listing.html", filters, accept, root)
-        return _listing(store, filters, root)
+        return _listing(store, filters, root, view.limitation)
 
-    return from_store(state_folder, make)
+    return from_store(view, make)
 
 
-def _incident(store: Store, incident_id: str, as_json: bool) -> Response:
+def _incident(store: Store, incident_id: str, as_json: bool, limitation: str | None) -> Response:
     found = store.incident(incident_id)
     if found is None:
-        return refusal(HTTPStatus.NOT_FOUND, "No such incident here. It may have aged out.")
+        cause = f"It may be another user's. {limitation}" if limitation else "It may have aged out."
+        return refusal(HTTPStatus.NOT_FOUND, f"No such incident here. {cause}")
     facts, incident = found
     if as_json:
         return json_page(incident)
     return html_page(render_report(report_on_stored(store, facts, incident)))
 
 
-def _listing(store: Store, filters: Filters, root: str) -> Response:
+def _listing(store: Store, filters: Filters, root: str, limitation: str | None) -> Response:
     selection = filters.selection
     found = store.verdicts(replace(selection, limit=selection.limit + 1))
     page = render(
@@ -64,6 +71,7 @@ def _listing(store: Store, filters: Filters, root: str) -> Response:
         events=_stray_events(store, selection),
         events_read=_EVENTS_READ,
         filters=filters,
+        limitation=limitation,
         root=root,
     )
     return html_page(page)

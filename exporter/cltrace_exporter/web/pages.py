@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from pathlib import Path
 
@@ -19,13 +19,33 @@ _QUEUE_SECONDS = 10
 _turn = threading.Lock()
 
 
-def from_store(state_folder: Path, make: Callable[[Store], Response]) -> Response:
+@dataclass(frozen=True)
+class StoreView:
+    """The part of the store that a caller may see."""
+
+    state_folder: Path
+    only_uid: int | None = None
+
+    @property
+    def limitation(self) -> str | None:
+        if self.only_uid is None:
+            return None
+        return (
+            f"You see only what came from your own recordings (uid {self.only_uid}). To see all "
+            f"users', join the group that can read {self.state_folder}, or ask the operator for "
+            "a password."
+        )
+
+
+def from_store(view: StoreView, make: Callable[[Store], Response]) -> Response:
     """Runs on a request's thread, with a connection of its own to the store."""
     if not _turn.acquire(timeout=_QUEUE_SECONDS):
         busy = refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Other pages are being made; try again.")
         return replace(busy, headers={"Retry-After": "5"})
     try:
-        with Store(state_folder / FILE_NAME) as store:
+        with Store(view.state_folder / FILE_NAME) as store:
+            if view.only_uid is not None:
+                store.narrow_to(view.only_uid)
             return make(store)
     except BadFilter as error:
         return refusal(HTTPStatus.BAD_REQUEST, str(error))

@@ -10,15 +10,18 @@ from urllib.parse import urlsplit
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from cltrace.reporters.html.page import render
+from cltrace.store.store import FILE_NAME
 from cltrace_exporter.daemon import Daemon
 from cltrace_exporter.web import hazards, incidents
-from cltrace_exporter.web.pages import html_page
+from cltrace_exporter.web.callers import may_read, uid_of_peer
+from cltrace_exporter.web.pages import StoreView, html_page
 from cltrace_exporter.web.request import Request
 from cltrace_exporter.web.response import Response, refusal
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _STUCK_SECONDS = 30
 _GUARDED = {"/incidents": incidents.respond, "/hazards": hazards.respond}
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-real-ip")
 
 
 def is_loopback(host: str) -> bool:
@@ -45,8 +48,10 @@ class Routes:
             return html_page(render("runbook.html"))
         for prefix, respond in _GUARDED.items():
             if path.startswith(prefix):
-                state, accept = self._daemon.settings.state_folder, headers.get("accept", "")
-                return self._forbidden(headers) or respond(state, path, request.query, accept)
+                view = self._view_for(request)
+                if isinstance(view, Response):
+                    return view
+                return respond(view, path, request.query, headers.get("accept", ""))
         status = HTTPStatus.OK if path == "/" else HTTPStatus.NOT_FOUND
         return refusal(
             status, "cltrace-exporter serves /metrics, /healthz, /runbook, /incidents and /hazards."
@@ -67,18 +72,37 @@ class Routes:
             return refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"Nothing was read for {age:.0f} s.")
         return Response(b"ok\n")
 
-    def _forbidden(self, headers: Mapping[str, str]) -> Response | None:
+    def _view_for(self, request: Request) -> StoreView | Response:
+        """What this caller may see, or why it may see nothing."""
+        everything = StoreView(self._daemon.settings.state_folder)
         if self._serve_incidents:
-            return None
-        try:
-            host = urlsplit(f"//{headers.get('host', 'localhost')}").hostname or ""
-        except ValueError:
-            host = ""
+            return everything
         # The name counts too: a web page can point a name of its own at the loopback address.
-        if self._serve_incidents is None and self._on_loopback and is_loopback(host):
-            return None
-        return refusal(
-            HTTPStatus.FORBIDDEN,
-            "These pages hold file paths and stacks, and are off at this address. "
-            "Start the exporter with --serve-incidents to turn them on.",
-        )
+        is_local = self._on_loopback and is_loopback(_host_asked_for(request))
+        if self._serve_incidents is False or not is_local:
+            return refusal(
+                HTTPStatus.FORBIDDEN,
+                "These pages hold file paths and stacks, and are off at this address. "
+                "Start the exporter with --serve-incidents to turn them on.",
+            )
+        if request.has_credentials:
+            return everything
+        # A proxy's own user says nothing of who is asking.
+        is_relayed = any(name in request.headers for name in _PROXY_HEADERS)
+        uid = None if is_relayed else uid_of_peer(request.peer, request.server)
+        if uid is None:
+            return refusal(
+                HTTPStatus.FORBIDDEN,
+                "The exporter cannot tell which user is asking, as behind a proxy. Give it a "
+                "password with --web.config.file, or --serve-incidents to show all to everyone.",
+            )
+        if may_read(uid, everything.state_folder / FILE_NAME):
+            return everything
+        return StoreView(everything.state_folder, uid)
+
+
+def _host_asked_for(request: Request) -> str:
+    try:
+        return urlsplit(f"//{request.headers.get('host', 'localhost')}").hostname or ""
+    except ValueError:
+        return ""

@@ -94,6 +94,8 @@ class _Connection(HTTPConnection):
     def communicate(self) -> bool:
         if self._is_evicted:
             return False
+        # Cheroot adds this to the request's environment, with or without TLS.
+        self.ssl_env = {"SERVER_ADDR": self.server.bind_addr[0]}
         if config := self.server.config:
             config.refresh()
             try:
@@ -118,6 +120,8 @@ class _Connection(HTTPConnection):
         secure.do_handshake()
         if not tls.admits(secure.getpeercert()):
             self.refusal = ("403 Forbidden", "The certificate is not in client_allowed_sans.\n")
+        elif secure.getpeercert():  # which is empty unless it was verified
+            self.ssl_env["SSL_CLIENT_VERIFY"] = "SUCCESS"
 
     def close(self) -> None:
         self.server.connections.pop(self, None)
