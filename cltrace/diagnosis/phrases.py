@@ -24,6 +24,13 @@ def debug(case: Case, suspects: Iterable[Call]) -> list[str]:
     if case.saved:
         command = f"cltrace replay --device NAME --times 10 {shlex.quote(case.saved.path)}"
         return [f"To tell the code from the card, run the launch on several devices: {command}"]
+    if case.facts.process.run:  # `cltrace debug` has said what it could not check
+        return []
+    if folder := case.facts.process.capsules:  # under CLTRACE_DEBUG
+        return [
+            f"No capsule of the launch is at hand. If {folder} has one, cltrace replay on it "
+            "finds the line of kernel source."
+        ]
     names = list(dict.fromkeys(call.kernel for call in suspects if call.kernel))
     is_whole = len(names) <= 8 and not case.facts.work.kernels_left_out and UNNAMED not in names
     options = "".join(f"--kernel {shlex.quote(name)} " for name in names if is_whole)

@@ -56,7 +56,7 @@ def debug_command(lab, source, *options, **env):
 def debug(lab, kernels, body, *options, exit_code=3, **env):
     started = debug_command(lab, program(kernels, body), *options, **env)
     done = subprocess.run(**started, capture_output=True, timeout=280)
-    assert done.returncode == exit_code, done.stdout + done.stderr
+    assert exit_code in (None, done.returncode), done.stdout + done.stderr
     return done
 
 

@@ -150,7 +150,8 @@ def test_with_nowhere_to_save_it_the_checks_go_on(lab):
     assert "cannot save capsules" in line
     (incident,) = lab.explain()
     assert (incident["cause"], incident["source"]["argument"]) == ("buffer_overrun", "data")
-    assert any("cltrace debug --kernel scale -- " in line for line in incident["advice"])
+    (advice,) = incident["advice"]
+    assert advice.startswith(f"No capsule of the launch is at hand. If {lab.kernel_log}/below a")
 
 
 def test_a_service_that_is_asked_to_end_leaves_no_copy_of_its_buffers(lab):

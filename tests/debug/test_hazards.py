@@ -100,3 +100,31 @@ def test_an_array_of_another_type_than_the_kernel_takes(lab):
     }
     assert "`data`" in found["doubles"]["summary"]
     assert "has the type float*, and is given an array of float64" in found["doubles"]["summary"]
+
+
+def test_zeros_are_of_every_type(lab):
+    body = """
+        def run(kernel, buffer):
+            kernel(queue, (1,), None, buffer)
+            return buffer
+        def fill(pattern):
+            buffer = cl.Buffer(context, 0, 64)
+            cl.enqueue_fill_buffer(queue, buffer, pattern, 0, 64)
+            return buffer
+        def write(array):
+            buffer = cl.Buffer(context, 0, 64)
+            cl.enqueue_copy(queue, buffer, array)
+            return buffer
+        for zeros in (fill(np.int32(0)), write(np.zeros(16, np.int32)), filled(np.zeros(8))):
+            read(run(fits, zeros))
+        right_number(queue, (1,), None, np.int32(0), np.float32(0))
+
+        run(integers, fill(np.int32(1 << 24)))
+        run(copied, write(np.arange(16, dtype=np.int32) // 15))
+        read(run(output, filled(np.zeros(8))), np.float64)
+        run(doubles, cl.Buffer(context, F.USE_HOST_PTR, hostbuf=np.zeros(8)))
+    """
+    serve(lab, TAKERS, body)
+
+    found = {each["kernels"][0] for each in hazards(lab) if each["cause"] == "argument_type"}
+    assert found == {"integers", "copied", "output", "doubles"}

@@ -200,3 +200,18 @@ def test_a_command_that_cannot_run(lab):
     result = cltrace("debug", "--dir", lab.folder, "--", "none.py", exit_code=127)
     assert "try: cltrace debug -- python none.py" in result.stderr
     assert "give a command" in cltrace("debug", exit_code=2).stderr
+
+
+def test_it_never_advises_itself(lab):
+    kernel = "kernel void wild(global int *a) { a[1L << 42] = 1; }"
+    body = """
+        gate = cl.UserEvent(context)  # a launch behind one is not saved
+        wild(queue, (1,), None, ones(8, np.int32), wait_for=[gate])
+        gate.set_status(cl.command_execution_status.COMPLETE)
+        queue.finish()
+    """
+    done = debug(lab, kernel, body, exit_code=None)
+
+    assert "wild" in done.stdout
+    assert "no check of launches while a user event held work back" in done.stderr
+    assert "cltrace debug" not in done.stdout

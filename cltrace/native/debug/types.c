@@ -13,6 +13,7 @@
 #include "opencl/api.h"
 #include "opencl/buffers.h"
 #include "opencl/call.h"
+#include "opencl/scalars.h"
 #include "process/cpython.h"
 
 struct type {
@@ -129,20 +130,44 @@ const struct type *types_of_array_at(const void *memory) {
     return last_array.type;
 }
 
+/* Zeros are the same in every type. */
+static bool is_all_zeros(const char *bytes, size_t size) {
+    return size && !*bytes && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* The bytes that a call takes from the host, where they are one run and only an input. */
+static size_t bytes_given(const struct call *call) {
+    const word *args = call->args;
+    switch (call->slot) {
+    case SLOT_clCreateBuffer:
+        return args[1].size & CL_MEM_USE_HOST_PTR ? 0 : args[2].size;
+    case SLOT_clCreateBufferWithProperties:
+        return args[2].size & CL_MEM_USE_HOST_PTR ? 0 : args[3].size;
+    case SLOT_clEnqueueFillBuffer:
+        return args[3].size;
+    case SLOT_clEnqueueWriteBuffer:
+        return args[4].size;
+    default:
+        return 0;
+    }
+}
+
 void types_note_call(const struct call *call) {
     bool is_new = call->body.begin.api == API_clCreateBuffer;
     bool is_transfer =
         signatures[call->slot].roles[1] == 'R' || signatures[call->slot].roles[1] == 'W';
     for (size_t i = 0; (is_new || is_transfer) && i < signatures[call->slot].count; i++) {
         const struct type *held = types_of_array_at(call->args[i].pointer);
-        if (held)
+        if (held && !is_all_zeros(call->args[i].text, bytes_given(call)))
             note_held(buffer_find(is_new ? call->result.pointer : call->args[1].pointer), held);
     }
 }
 
 void types_note_use(const struct check *check, uint32_t position) {
     const struct checked_argument *argument = &check->arguments[position];
-    struct typing of_scalar = {.held = argument->scalar.type};
+    const struct scalar *scalar = &argument->scalar;
+    bool says_type = scalar->bytes && !is_all_zeros(scalar->bytes, scalar->size);
+    struct typing of_scalar = {.held = says_type ? scalar->type : NULL};
     struct typing *typing = argument->buffer ? typing_of(argument->buffer) : &of_scalar;
     if (!typing || check->call->origin.expected) return;
     typing->taken = type_taken(argument->type);
