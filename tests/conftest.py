@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support import process_state  # noqa: E402
 
 process_state.restore_signals()
+process_state.hide_the_kernel_log()
 process_state.start_pythons_quickly()
 
 from tests.support.programs import KERNELS, Lab  # noqa: E402

@@ -144,9 +144,7 @@ def unseen(case: Case, log_given: bool) -> list[str]:
                 "be joined."
             )
     elif log_given:
-        lines.append(
-            "The kernel log given has no GPU event that matches, but may not cover that moment."
-        )
+        lines.append("The kernel log has no GPU event that matches, but may not cover that moment.")
     else:
         lines.append("The kernel log was not read, so a driver fault or reset cannot be ruled out.")
     if facts.host_pid is None:

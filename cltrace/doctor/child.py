@@ -23,7 +23,11 @@ class Outcome:
 
 def plain_environment() -> dict[str, str]:
     """This process's own, less the settings that would change what a child records."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("CLTRACE_")}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == "CLTRACE_KMSG" or not name.startswith("CLTRACE_")
+    }
 
 
 def run_module(

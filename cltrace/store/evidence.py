@@ -27,6 +27,7 @@ from cltrace.recording.stream import Stream
 from cltrace.store import bundle
 from cltrace.store.capsules import capsules_in, detect_in_capsule, read_saved
 from cltrace.store.casebook import Casebook
+from cltrace.store.host_log import HostLog
 from cltrace.store.selection import Selection
 from cltrace.store.store import COPIES_FOLDER, FILE_NAME, Store
 
@@ -54,6 +55,7 @@ class Evidence:
         self._complain = complain
         self.unreadable: list[str] = []  # what was passed to `complain`
         self._kernel_log = kernel_log
+        self._host_log = HostLog.of_this_host() if kernel_log is None else None
         self._watchdog_seconds, self._stall_seconds = watchdog_seconds, stall_seconds
         self._held = ExitStack()
         self._store: Store | None = None
@@ -210,8 +212,11 @@ class Evidence:
             log = read_saved_log(self._kernel_log)
             casebook.add_events(log.gpu_events + log.process_events)
             casebook.log_given = True
+            for driver in log.unmatched.drivers:
+                self._complain(f"{self._kernel_log}: the GPU driver {driver}'s lines are not known")
         if self._store is None:
             self.each_recording(lambda recording: self._detect(recording, casebook))
+            self._add_host_log(casebook)
             for judgement in casebook.judge():
                 casebook.count_failures(judgement, is_first_time=True)
             return casebook
@@ -222,7 +227,8 @@ class Evidence:
         casebook.log_given |= bool(settings.get("log_given"))
         casebook.facts.update({facts.id: facts for facts in self._store.facts()})
         casebook.hazards.update({h.id: h for h in self._store.hazards(Selection(limit=-1))})
-        casebook.add_events(self._store.events())
+        self._add_host_log(casebook)
+        casebook.add_events(self._store.events())  # after it, since the exporter's times are exact
         casebook.table.add(self._store.sizes())
         if (uncounted := self._store.uncounted()).incidents:
             casebook.refusals = uncounted.refusals
@@ -243,8 +249,22 @@ class Evidence:
             detector.finish_ended()
         found = detector.take_detections()
         self._absorb(found, casebook)
+        if log := self._host_log:
+            last_ns = time.monotonic_ns() if alive else recording.cells[layout.HEARTBEAT]
+            casebook.add_events(log.gpu_events_during(recording.identity, last_ns))
+            casebook.add_events(log.events_about(found.unexplained) if found.unexplained else ())
         if found.unexplained:
             self._absorb(casebook.explained_endings(), casebook)
+
+    def _add_host_log(self, casebook: Casebook) -> None:
+        if log := self._host_log:
+            found = Detections()
+            for facts in casebook.facts.values():
+                if not facts.host.kernel_log_seen:
+                    casebook.add_events(log.events_about(facts))
+                    found.report(log.with_coverage(facts))
+            casebook.absorb(found)
+            casebook.log_given |= log.was_read
 
     def _absorb(self, found: Detections, casebook: Casebook) -> None:
         casebook.absorb(found)

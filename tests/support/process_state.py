@@ -20,6 +20,11 @@ def restore_signals():
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
+def hide_the_kernel_log():
+    """The commands read this machine's own, where they may. No test's result may depend on it."""
+    os.environ["CLTRACE_KMSG"] = os.devnull
+
+
 def start_pythons_quickly():
     """The tests start Python some thousand times."""
     # Container images often set this, and then each start compiles the checkout anew.

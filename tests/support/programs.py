@@ -76,7 +76,7 @@ def clean_environment():
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("CLTRACE_", "OTEL_", "NOTIFY_SOCKET"))
+        if name == "CLTRACE_KMSG" or not name.startswith(("CLTRACE_", "OTEL_", "NOTIFY_SOCKET"))
     }
 
 

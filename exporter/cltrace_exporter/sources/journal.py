@@ -15,7 +15,6 @@ from cltrace.text import printable
 from cltrace_exporter.sources.base import Clock, saved_value
 from cltrace_exporter.sources.kernel_place import KernelPlace
 
-JOURNALCTL = ("journalctl",)
 _FOLLOW = ("-k", "-f", "-o", "json", "--all", "--no-tail")
 _BYTES_PER_POLL = 1024 * 1024
 _PATIENCE_NS = 3 * SECOND

@@ -1,8 +1,6 @@
 """/dev/kmsg, the kernel's own ring of messages."""
 
-import errno
 import os
-import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,32 +9,19 @@ from cltrace.driverlog.forms import kmsg_header
 from cltrace.driverlog.line import LogLine
 from cltrace.driverlog.reader import LogReader
 from cltrace.driverlog.splitting import LineSplitter
+from cltrace.driverlog.this_boot import RECORD_BYTES, open_kmsg
 from cltrace_exporter.sources.base import Clock
 from cltrace_exporter.sources.kernel_place import KernelPlace
 
-KMSG = Path("/dev/kmsg")
-# A smaller buffer makes the kernel skip a long record.
-_RECORD_BYTES = 8192
 _READS_PER_POLL = 1000
 
 Read = Callable[[int, int], bytes]
-
-
-def is_kmsg(path: Path) -> bool:
-    try:
-        status = path.stat()
-    except OSError:
-        return False
-    return stat.S_ISCHR(status.st_mode) and status.st_rdev == os.makedev(1, 11)
 
 
 class Kmsg:
     """One opening of the device. It raises OSError when it cannot be opened or read."""
 
     def __init__(self, path: Path, place: KernelPlace, clock: Clock, read: Read = os.read) -> None:
-        if path.is_char_device() and not is_kmsg(path):
-            # Containers link it to /dev/null or the console, which would pass for a quiet log.
-            raise OSError(errno.ENODEV, "it is a link to another device")
         self.lines_lost = 0
         self.caught_up = False
         self._place, self._clock, self._read = place, clock, read
@@ -45,11 +30,11 @@ class Kmsg:
         self._opened_ns = clock.monotonic_ns()
         self._in_old_lines = True
         self._first_live: int | None = None
-        self._descriptor = _open(path)
+        self._descriptor = open_kmsg(path)
         # A second reader, placed at the end, finds the first record that is not backlog.
         self._edge: int | None = None
         try:
-            self._edge = _open(path)
+            self._edge = open_kmsg(path)
             os.lseek(self._edge, 0, os.SEEK_END)
         except OSError:
             self.close()
@@ -74,7 +59,7 @@ class Kmsg:
         records: list[str] = []
         for _ in range(_READS_PER_POLL):
             try:
-                data = self._read(self._descriptor, _RECORD_BYTES)
+                data = self._read(self._descriptor, RECORD_BYTES)
             except BlockingIOError:
                 data = b""
             except BrokenPipeError:
@@ -87,7 +72,7 @@ class Kmsg:
 
     def _find_first_live(self, edge: int) -> None:
         with suppress(BlockingIOError, BrokenPipeError):
-            if header := kmsg_header(os.read(edge, _RECORD_BYTES).decode(errors="replace")):
+            if header := kmsg_header(os.read(edge, RECORD_BYTES).decode(errors="replace")):
                 self._first_live = header[0]
                 self._close_edge()
 
@@ -130,7 +115,3 @@ class Kmsg:
         elif missed or place.covered_since_ns is None:
             place.covered_since_ns = min(kernel_ns, self._opened_ns)
         place.sequence, place.kernel_ns, place.journal_cursor = sequence, kernel_ns, None
-
-
-def _open(path: Path) -> int:
-    return os.open(path, os.O_RDONLY | os.O_NONBLOCK)

@@ -8,11 +8,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from cltrace.driverlog.this_boot import JOURNALCTL, KMSG
 from cltrace.text import plural
 from cltrace_exporter.sources.base import Clock
-from cltrace_exporter.sources.journal import JOURNALCTL
 from cltrace_exporter.sources.kernel_place import KernelPlace
-from cltrace_exporter.sources.kmsg import KMSG
 from cltrace_exporter.sources.nvml import (
     STUCK,
     NvmlLibrary,

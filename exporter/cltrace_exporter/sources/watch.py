@@ -9,15 +9,14 @@ import structlog
 
 from cltrace.driverlog.actions import NEED_RESET
 from cltrace.driverlog.event import DriverEvent
+from cltrace.driverlog.this_boot import JOURNALCTL, KMSG, is_kmsg
 from cltrace.driverlog.tracker import BurstTracker
 from cltrace.errors import CltraceError
 from cltrace.health.marks import UNKNOWN_DEVICE
 from cltrace.text import listed
 from cltrace_exporter.sources.base import Clock, LogSource, Notice, saved_value
 from cltrace_exporter.sources.followed_log import FollowedLog
-from cltrace_exporter.sources.journal import JOURNALCTL
 from cltrace_exporter.sources.kernel_place import KernelPlace
-from cltrace_exporter.sources.kmsg import KMSG, is_kmsg
 from cltrace_exporter.sources.nvml import NvmlLibrary, XidListener
 from cltrace_exporter.sources.nvml_memory import NAMES_HIDDEN, DeviceMemory, MemoryReader
 from cltrace_exporter.sources.nvml_pause import NvmlPause
