@@ -65,6 +65,10 @@ def _flaws(launch: Launch) -> Iterator[str]:
             yield f"its {name} is impossible"
     if not all(_are_sizes(each.offset, each.size) for each in extents_of(launch)):
         yield "an extent is impossible"
+    if not all(
+        _are_sizes(each.address, each.size, each.address + each.size) for each in launch.svm
+    ):
+        yield "an address is impossible"
     yield from _flaws_of_includes(launch)
     for position, argument in enumerate(launch.arguments):
         for flaw in _flaws_of_argument(argument):
@@ -106,6 +110,8 @@ def _flaws_of_argument(argument: Argument) -> Iterator[str]:
         return
     if not _are_sizes(memory.size, memory.origin, memory.flags):
         yield "has an impossible size"
+    if memory.address is not None and not _are_sizes(memory.address, memory.address + memory.size):
+        yield "has an impossible address"
     if memory.contents and memory.contents.size != memory.size:
         yield "has contents of another size than its own"
     if (image := memory.image) and not (

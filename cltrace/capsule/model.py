@@ -13,6 +13,7 @@ SUFFIX = ".capsule"
 # How the launch went on its own device. It is unfinished if the process ended during it.
 COMPLETED, OVERRUN, FAILED, UNFINISHED = "completed", "overrun", "failed", "unfinished"
 GLOBAL, CONSTANT, LOCAL, PRIVATE = "global", "constant", "local", "private"
+GUARD_BYTES = 4096  # at each end of a buffer that has guard zones
 # The causes of findings, the gravest first.
 BUFFER_OVERRUN, MISALIGNED_ACCESS = "buffer_overrun", "misaligned_access"
 DATA_RACE, UNINITIALISED_VALUE = "data_race", "uninitialised_value"
@@ -23,6 +24,12 @@ class Extent:
     """Bytes of the capsule's file."""
 
     offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class AddressRange:
+    address: int
     size: int
 
 
@@ -76,6 +83,8 @@ class Memory(Placed):
     flags: int = 0  # only CL_MEM_READ_ONLY or CL_MEM_WRITE_ONLY
     image: Image | None = None
     contents: Extent | None = None  # from before the launch; None if they were not saved
+    is_guarded: bool = False  # it had guard zones, which `Launch.overruns` tells of
+    address: int | None = None  # the pointer, if it is SVM
 
 
 @dataclass(frozen=True)
@@ -126,6 +135,9 @@ class Examination:
     obstacle: str | None = None  # a sentence on why it could not run, or did not finish
     edges_only: bool = False  # it set out to run only the first and the last group
     on_zeros: bool = False  # they stood in for lost contents, and may be a finding's only cause
+    # What the device's compiler has for the macros that the source tests; None if not defined.
+    macros: dict[str, str | None] = field(default_factory=dict)
+    doubt: str | None = None  # a sentence on why it may not have run what the device ran
 
 
 @dataclass(frozen=True)
@@ -141,6 +153,7 @@ class Launch(Placed):
     outcome: str = UNFINISHED
     overruns: list[Finding] = field(default_factory=list)  # that guard zones showed
     contents_lost: str | None = None  # why some memory has none, such as "above the cap"
+    svm: list[AddressRange] = field(default_factory=list)  # the process's live allocations
     recording: str = ""
     call: int = 0  # its id in that recording
     job: int = 0  # likewise

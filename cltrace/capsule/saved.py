@@ -31,6 +31,10 @@ def findings_of(launch: Launch) -> list[Finding]:
     return launch.examination.findings if launch.examination else []
 
 
+def doubt_of(launch: Launch) -> str | None:
+    return launch.examination.doubt if launch.examination else None
+
+
 def bad_accesses(launch: Launch) -> list[Finding]:
     """Those of Oclgrind's findings that are incidents. The rest are hazards."""
     return [f for f in findings_of(launch) if f.cause in (BUFFER_OVERRUN, MISALIGNED_ACCESS)]
@@ -43,4 +47,6 @@ def culprit(launch: Launch) -> Finding | None:
         return next(iter(found), None)
     damaged = [each.position for each in launch.overruns]
     writes = [each for each in found if each.access == "write" and each.cause == BUFFER_OVERRUN]
+    if doubt_of(launch):  # the guard zone must bear it out
+        writes = [each for each in writes if each.position in damaged]
     return min(writes, key=lambda each: each.position not in damaged, default=launch.overruns[0])

@@ -41,7 +41,12 @@ def describe(launch: Launch, finding: Finding) -> str:
 
 
 def coverage(examination: Examination) -> str:
-    """How much of the launch Oclgrind ran, and what kept it from more."""
+    """How much of the launch Oclgrind ran, what kept it from more, and how truly it ran it."""
+    doubt = f". {printable(examination.doubt.rstrip('.'))}" if examination.doubt else ""
+    return _extent(examination) + doubt
+
+
+def _extent(examination: Examination) -> str:
     groups, run = examination.groups, examination.groups_run
     of_all = f"of {plural(groups, 'work-group')}"
     if run and run == groups:

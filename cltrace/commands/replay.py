@@ -120,6 +120,7 @@ def _examine(path: Path, seconds: float, may_run_all: bool) -> Examination:
         whole,
         findings=whole.findings + edges.findings,
         groups_run=max(whole.groups_run, edges.groups_run),
+        doubt=whole.doubt or edges.doubt,
     )
 
 

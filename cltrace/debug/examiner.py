@@ -17,7 +17,9 @@ from cltrace.capsule.file import Capsule, is_being_written, write_capsule
 from cltrace.capsule.model import SUFFIX, Examination, Launch
 from cltrace.capsule.saved import culprit
 from cltrace.errors import CltraceError
+from cltrace.replay.conditions import conditions_of
 from cltrace.replay.examine import examine
+from cltrace.replay.program import prepare
 from cltrace.store.capsules import capsules_in, free_name
 
 _EDGES_SECONDS, _PROGRESS_SECONDS = 60.0, 10.0
@@ -31,6 +33,9 @@ class Examiner:
         self._folder, self._run, self._tell = folder, run, tell
         self._waiting = folder / "unexamined"
         self._foreign: set[Path] = set()
+        # While the command runs, its device is left alone: it may be exclusive, or short of memory.
+        self._is_command_running = True
+        self._put_off: set[Path] = set()
         self._known: set[Hashable] = set()
         self._kept: set[Hashable] = set()
         self._deadline = self._told_at = float("inf")
@@ -38,6 +43,9 @@ class Examiner:
         self.not_replayed: Counter[str] = Counter()  # by the reason
 
     def start_clock(self, seconds: float) -> None:
+        """The command has ended."""
+        self._is_command_running = False
+        self._put_off.clear()
         self._told_at = time.monotonic()
         self._deadline = self._told_at + seconds
 
@@ -46,7 +54,7 @@ class Examiner:
 
     def _own(self, folder: Path) -> Iterator[Capsule]:
         for path in capsules_in(folder):
-            if path in self._foreign:
+            if path in self._foreign or path in self._put_off:
                 continue
             try:
                 capsule = Capsule(path)
@@ -62,6 +70,9 @@ class Examiner:
         """Gives whether there was one."""
         for capsule in self._own(self._waiting):
             try:
+                if self._is_command_running and _needs_the_device(capsule):
+                    self._put_off.add(capsule.path)
+                    continue
                 self._examine_first_launch(capsule)
             except CltraceError as error:
                 self._tell(f"{capsule.launch.kernel} has a mistake, but {error}")
@@ -105,7 +116,7 @@ class Examiner:
                 capsule.path, all_groups=True, seconds=seconds, on_progress=self._tell_of_groups
             )
             others = [each for each in found.findings if each not in rest.findings]
-            found = replace(rest, findings=rest.findings + others)
+            found = replace(rest, findings=rest.findings + others, doubt=rest.doubt or found.doubt)
         return found
 
     def _edges(self, capsule: Capsule) -> Examination:
@@ -120,8 +131,8 @@ class Examiner:
         elif key not in self._known:
             self._known.add(key)
             found = self._edges(capsule)
-            if found.obstacle and not found.findings:
-                self.not_replayed[found.obstacle] += 1
+            if (why := found.obstacle or found.doubt) and not found.findings:
+                self.not_replayed[why] += 1
             else:
                 self.replayed += 1
             self._keep_if_new(capsule, found)
@@ -148,6 +159,10 @@ class Examiner:
                     draft.unlink()
         with suppress(OSError):
             os.rmdir(self._waiting)
+
+
+def _needs_the_device(capsule: Capsule) -> bool:
+    return bool(capsule.launch.files and conditions_of(prepare(capsule)).macros)
 
 
 def _program(capsule: Capsule) -> Hashable:

@@ -3,15 +3,19 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import UNINITIALISED_VALUE, Examination, Finding, Launch
 from cltrace.capsule.words import name_of
 from cltrace.errors import CltraceError
+from cltrace.replay.conditions import directives_for
+from cltrace.replay.macros import Macros, macros_of
 from cltrace.replay.memory import blocks_of, lacks_contents
 from cltrace.replay.oclgrind import Mode, Outcome, Run, fair_local_size, find_library, group_counts
-from cltrace.replay.program import prepare
+from cltrace.replay.pointers import has_pointers
+from cltrace.replay.program import Program, prepare
 from cltrace.text import format_seconds
 
 NO_OCLGRIND = (
@@ -35,7 +39,6 @@ def examine(
     Only the former looks for races and uninitialised values. It raises only for a capsule that
     cannot be read.
     """
-    deadline = time.monotonic() + seconds
     with Capsule(path) as capsule:
         launch = capsule.launch
         outcome = Outcome(launch.local_size or fair_local_size(launch.global_size))
@@ -43,14 +46,20 @@ def examine(
         outcome.obstacle = why_not_runnable(launch) or (None if library else NO_OCLGRIND)
         if all_groups and math.prod(group_counts(launch, outcome.local_size)) > _MOST_GROUPS:
             outcome.obstacle = f"Oclgrind cannot run more than {_MOST_GROUPS:,} work-groups."
+        macros = Macros({})
         if library and not outcome.obstacle:
             try:
                 program = prepare(capsule)
+                macros = macros_of(capsule, program)
+                deadline = time.monotonic() + seconds
 
-                def run(mode: Mode, until: float) -> Outcome:
-                    return Run(library, capsule, program, mode, on_progress).until(until)
+                def replay(built: Program) -> Outcome:
+                    def run(mode: Mode, until: float) -> Outcome:
+                        return Run(library, capsule, built, mode, on_progress).until(until)
 
-                outcome = _all(run, deadline) if all_groups else _edges(run, launch, deadline)
+                    return _all(run, deadline) if all_groups else _edges(run, launch, deadline)
+
+                outcome = _as_on_the_device(replay, program, macros)
             except (OSError, CltraceError) as error:
                 outcome.obstacle = f"Oclgrind could not be started ({error})."
     if outcome.timed_out and not outcome.findings:
@@ -62,6 +71,8 @@ def examine(
         outcome.obstacle,
         edges_only=not all_groups,
         on_zeros=lacks_contents(launch),
+        macros=macros.values,
+        doubt=outcome.doubt,
     )
 
 
@@ -74,6 +85,42 @@ def why_not_runnable(launch: Launch) -> str | None:
     if not all(launch.global_size + (launch.local_size or [])):
         return "The launch has a size of 0, so there is nothing to run."
     return None
+
+
+def why_not_on_a_device(capsule: Capsule) -> str | None:
+    """Only on Oclgrind do pointers into SVM get new addresses."""
+    launch = capsule.launch
+    if (obstacle := why_not_runnable(launch)) or not launch.svm:
+        return obstacle
+    ranges = [[each.address, each.size] for each in launch.svm]
+    for position, argument in enumerate(launch.arguments):
+        saved = argument.memory and argument.memory.contents
+        if has_pointers(
+            capsule.view(saved) if saved else bytes.fromhex(argument.value or ""), ranges
+        ):
+            return (
+                f"Argument {name_of(launch, position)} holds pointers into SVM, which would be "
+                "stale in another process."
+            )
+    return None
+
+
+def _as_on_the_device(
+    replay: Callable[[Program], Outcome], program: Program, macros: Macros
+) -> Outcome:
+    """With the device's branches of the preprocessor, or failing that with Oclgrind's own."""
+    outcome = replay(replace(program, predefined=directives_for(macros.values)))
+    if macros.values and (outcome.build_error or outcome.gave_up) and not outcome.findings:
+        own = replay(program)
+        if own.findings or own.groups_run:
+            why = f" ({outcome.build_error})" if outcome.build_error else ""
+            own.doubt = (
+                f"Oclgrind cannot run the device's branches of the source{why}, and ran its own."
+            )
+            return own
+    if outcome.findings or outcome.groups_run:
+        outcome.doubt = macros.doubt or outcome.doubt
+    return outcome
 
 
 def _all(run: Callable[[Mode, float], Outcome], deadline: float) -> Outcome:

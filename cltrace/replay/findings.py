@@ -5,17 +5,21 @@ from dataclasses import replace
 
 from cltrace.capsule.model import (
     BUFFER_OVERRUN,
+    COMPLETED,
     CONSTANT,
     DATA_RACE,
     GLOBAL,
+    GUARD_BYTES,
     LOCAL,
     MISALIGNED_ACCESS,
+    OVERRUN,
     PRIVATE,
     UNINITIALISED_VALUE,
     Argument,
     Finding,
     Launch,
 )
+from cltrace.capsule.words import name_of
 from cltrace.replay.memory import Block
 from cltrace.replay.messages import Actor, Message
 from cltrace.replay.probes import READ_PIXEL
@@ -30,6 +34,11 @@ _UNINITIALISED_WRITE = re.compile(r"Uninitialized value written to global memory
 _SPACES = {"1": GLOBAL, "2": CONSTANT, "3": LOCAL}
 _GRAVITY = (BUFFER_OVERRUN, MISALIGNED_ACCESS, DATA_RACE, UNINITIALISED_VALUE)
 _MOST = 20
+BLOCK_BITS = 48  # of an address in global memory; the rest number the buffers from 1
+_OF_A_HOST = range(2**44, 2**47)
+_OTHER_MEMORY = (
+    "The kernel may have followed a pointer to memory of its process that the capsule lacks."
+)
 
 
 class Findings:
@@ -37,10 +46,13 @@ class Findings:
 
     def __init__(self, launch: Launch, program: Program, blocks: list[Block]) -> None:
         self.declares_local = False
+        self.doubt: str | None = None  # why Oclgrind may not be running what the device ran
         self._launch = launch
         self._program = program
         self._blocks = blocks
         self._saw_race = False
+        self._intact = _with_intact_guards(launch, blocks)
+        self._disproved: set[int] = set()  # arguments that the device did not write outside of
         self._kept: dict[Finding, Finding] = {}
         # Oclgrind gives an array's length in a second message, just after the bad access.
         self._waiting: dict[str, Finding] = {}
@@ -65,18 +77,36 @@ class Findings:
             self._keep(earlier)
         if access := INVALID_ACCESS.match(headline):
             overrun = self._overrun(actor, access[1], int(access[2]), access[3], int(access[4], 16))
+            if overrun.space == GLOBAL and int(access[4], 16) in _OF_A_HOST:
+                self.doubt = _OTHER_MEMORY
             self._waiting[group] = self._at(overrun, actor)
         elif finding := self._other(message):
             self._keep(self._at(finding, actor))
 
+    def is_in_unsaved_svm(self, space: str, address: int) -> bool:
+        """Whether an access that Oclgrind finds invalid had memory to go to on the device."""
+        if space in (LOCAL, PRIVATE):
+            return False
+        number, offset = _split(address, space)
+        if number and number <= len(self._blocks):
+            block = self._blocks[number - 1]
+            if block.address is not None and -block.origin <= offset < 0:
+                return True  # the argument points into the middle of its allocation
+        return any(0 <= address - each.address < each.size for each in self._launch.svm)
+
     def gravest_first(self) -> list[Finding]:
         while self._waiting:
             self._keep(self._waiting.popitem()[1])
+        kept = {
+            key: finding
+            for key, finding in self._kept.items()
+            if not (_is_stray_write(finding) and finding.position in self._disproved)
+        }
         found = [
             finding
-            for key, finding in self._kept.items()
+            for key, finding in kept.items()
             # `a[i] += 1` is one mistake.
-            if key.access != "read" or replace(key, access="write") not in self._kept
+            if key.access != "read" or replace(key, access="write") not in kept
         ]
         # A race reads what is not yet written. And Oclgrind takes every pixel for uninitialised.
         if self._saw_race or any(block.image for block in self._blocks):
@@ -94,6 +124,13 @@ class Findings:
         return found[:_MOST]
 
     def _keep(self, finding: Finding) -> None:
+        position, reach = finding.position, abs(finding.bytes_outside or 0)
+        if _is_stray_write(finding) and position in self._intact and 0 < reach <= GUARD_BYTES:
+            self._disproved.add(position)
+            self.doubt = (
+                f"On Oclgrind the kernel writes just outside {name_of(self._launch, position)}, "
+                "but on the device the guard zones there stayed intact."
+            )
         is_before = (finding.bytes_outside or finding.index or 0) < 0
         key = replace(finding, bytes_outside=is_before, index=None, work_item=None)
         self._kept[key] = max(self._kept.get(key, finding), finding, key=_reach)
@@ -218,9 +255,24 @@ class Findings:
         return bool(re.match(rf"(atom\w+\s*\(\s*&?)?{name}\b", after))
 
 
+def _with_intact_guards(launch: Launch, blocks: list[Block]) -> set[int]:
+    """The arguments whose guard zones were read after the launch, and found unchanged."""
+    if launch.outcome not in (COMPLETED, OVERRUN):
+        return set()
+    damaged = {each.position for each in launch.overruns}
+    arguments = enumerate(launch.arguments)
+    guarded = {at for at, each in arguments if each.memory and each.memory.is_guarded}
+    sharing = [{part.position for part in block.parts} for block in blocks]
+    return {at for each in sharing if each & guarded and not each & damaged for at in each}
+
+
+def _is_stray_write(finding: Finding) -> bool:
+    return finding.cause == BUFFER_OVERRUN and finding.access == "write"
+
+
 def _split(address: int, space: str) -> tuple[int | None, int]:
     """A buffer's number, which is in the top bits, and the signed offset from that buffer."""
-    bits = 32 if space == PRIVATE else 48
+    bits = 32 if space == PRIVATE else BLOCK_BITS
     number = (address + 2 ** (bits - 1)) >> bits
     offset = address - (number << bits)
     # From further than any 32-bit index reaches, it may as well have come from a neighbour.

@@ -25,6 +25,8 @@ class Block:
 
     parts: list[Part] = field(default_factory=list)
     image: Image | None = None
+    address: int | None = None  # of its start in the launch's own process, if it is SVM
+    origin: int = 0  # of its start within its allocation
 
     @property
     def size(self) -> int:
@@ -47,7 +49,7 @@ def blocks_of(launch: Launch) -> list[Block]:
         kind = (memory.allocation, memory.image, memory.image and (memory.origin, memory.size))
         if kind != current or memory.origin >= origin + blocks[-1].size:
             current, origin = kind, memory.origin
-            blocks.append(Block(image=memory.image))
+            blocks.append(Block(image=memory.image, address=memory.address, origin=origin))
         part = Part(position, memory.origin - origin, memory.size, memory.contents)
         blocks[-1].parts.append(part)
     return blocks

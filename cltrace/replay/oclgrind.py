@@ -16,7 +16,7 @@ from cltrace.capsule.model import Argument, Finding, Launch
 from cltrace.recording.codes import code_name
 from cltrace.replay import images, probes
 from cltrace.replay.child import Child, started, untraced_environment
-from cltrace.replay.findings import INVALID_ACCESS, Findings
+from cltrace.replay.findings import BLOCK_BITS, INVALID_ACCESS, Findings
 from cltrace.replay.memory import Block, blocks_of
 from cltrace.replay.messages import Message, Parser
 from cltrace.replay.program import Program, file_named
@@ -72,6 +72,8 @@ class Outcome:
     obstacle: str | None = None
     timed_out: bool = False
     gave_up: bool = False  # Oclgrind, on the compiled code
+    build_error: str | None = None
+    doubt: str | None = None
     checksum: int | None = None  # of the cut buffers, after the launch
 
 
@@ -99,6 +101,7 @@ class Run:
         ) as child:
             self._follow(child)
         self._outcome.findings = self._findings.gravest_first()
+        self._outcome.doubt = self._findings.doubt
         return self._outcome
 
     def _follow(self, child: Child) -> None:
@@ -128,9 +131,10 @@ class Run:
                 groups = math.prod(group_counts(self._launch, outcome.local_size))
                 outcome.groups_run = groups if self.mode.all_groups else min(groups, 2)
             case {"build_error": error}:
+                outcome.build_error = self._in_users_terms(error)
                 outcome.obstacle = (
                     "Oclgrind, which has OpenCL 1.2 and no vendor's extensions, cannot build "
-                    f"the kernel ({self._in_users_terms(error)})."
+                    f"the kernel ({outcome.build_error})."
                 )
             case {"refused": [function, code]}:
                 outcome.obstacle = f"Oclgrind refuses the launch ({function}: {code_name(code)})."
@@ -150,6 +154,12 @@ class Run:
             self._is_misled = True
         if self._is_misled:
             return not (self._findings or self.mode.scribbled)  # or else its checksum is needed
+        if access and self._findings.is_in_unsaved_svm(access[3], int(access[4], 16)):
+            self._outcome.obstacle = (
+                "The kernel follows a pointer into SVM that the capsule lacks, since no argument "
+                "points to it or before it."
+            )
+            return True
         if self.mode.all_groups and message.actors:
             self._note_begun(message.actors[0].group)
         if not (access and int(access[4], 16) == probes.PROGRESS_ADDRESS):
@@ -169,7 +179,10 @@ class Run:
             return error or "it gives no reason"
         file = file_named(found[1])
         name = f" of {self._launch.files[file].name}" if file else ""
-        return f"line {found[2]}{name}: {found[3]}"
+        # Its errors pay no heed to the #line that follows cltrace's own lines.
+        before = self.program.text().count("\n") - self.program.source.count("\n")
+        line = int(found[2]) - (0 if file else before)
+        return f"line {line}{name}: {found[3]}" if line > 0 else found[3]
 
     def _environment(self) -> dict[str, str]:
         settings = {
@@ -207,6 +220,11 @@ class Run:
             "options": " ".join(flags),
             "kernel": launch.kernel,
             "blocks": [self._plain_block(block) for block in self._blocks],
+            "moves": [
+                [block.address, block.size, number << BLOCK_BITS]
+                for number, block in enumerate(self._blocks, 1)
+                if block.address is not None
+            ],
             "copy": bool(self.mode.cut_to),  # only a copy counts as initialised
             "arguments": arguments,
             "global_size": launch.global_size,

@@ -26,10 +26,11 @@ class Program:
     headers: dict[str, str]  # by names of cltrace's own, since a capsule's are no safe paths
     options: Options
     lines: list[list[str]]  # of each file, as the user wrote them
+    predefined: str = ""  # directives that stand in for the macros of another compiler
 
     def text(self, prelude: str = "") -> str:
         """What the compiler gets. Its lines keep their numbers."""
-        before = "\n".join(filter(None, [prelude, *self.options.directives]))
+        before = "\n".join(filter(None, [prelude, self.predefined, *self.options.directives]))
         return f"{before}\n#line 1\n{self.source}" if before else self.source
 
     def write_headers(self, folder: Path) -> None:

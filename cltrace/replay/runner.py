@@ -170,7 +170,7 @@ def _by_value(argument: Argument, context: cl.Context) -> Any:
     return None
 
 
-def _reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     if isinstance(error, cl.Error) and not isinstance(error.args[0], str):
         lines = [line for line in str(error).splitlines() if "error" in line.lower()]
         said = f" ({lines[0].strip()})" if lines and error.routine == "clBuildProgram" else ""
@@ -187,7 +187,7 @@ def _run(job: dict[str, Any]) -> None:
         try:
             bench.finish()
         except cl.Error as error:
-            say(fault=_reason(error))
+            say(fault=reason_for(error))
             os._exit(0)  # releasing anything of a dead context may hang
 
 
@@ -196,7 +196,7 @@ def main() -> None:
     try:
         _run(take_job())
     except (cl.Error, CltraceError, LookupError, MemoryError, TypeError, ValueError) as error:
-        say(obstacle=_reason(error))
+        say(obstacle=reason_for(error))
     os._exit(0)
 
 

@@ -13,7 +13,7 @@ from cltrace.capsule.model import SUFFIX, Argument, Image
 from cltrace.errors import CltraceError
 from cltrace.output import replacing
 from cltrace.replay import images
-from cltrace.replay.examine import why_not_runnable
+from cltrace.replay.examine import why_not_on_a_device
 from cltrace.replay.memory import Block, blocks_of
 from cltrace.replay.program import prepare
 from cltrace.text import format_bytes, printable
@@ -73,7 +73,7 @@ def _is_another_program(target: Path) -> bool:
 
 def write_script(capsule: Capsule, target: Path) -> list[Path]:
     """Gives the files written: the script, and its inputs if they are too many to spell out."""
-    if reason := why_not_runnable(capsule.launch):
+    if reason := why_not_on_a_device(capsule):
         raise CltraceError(f"{capsule.path}: no script can be written. {reason}")
     if target.suffix == SUFFIX or (target.exists() and target.samefile(capsule.path)):
         raise CltraceError(f"{target}: names a capsule; choose another --script")

@@ -112,6 +112,8 @@ class Simulation:
 
     def _block(self, size: int, saved: list[list[int]], image: list[int] | None) -> c_void_p:
         host = _host_memory(self.job["capsule"], size, saved)
+        if image is None:
+            self._relocate(host)
         self._hosts.append(host)
         flags = _COPY_HOST_PTR if self.job["copy"] else _USE_HOST_PTR
         if image is None:
@@ -121,6 +123,13 @@ class Simulation:
         # The rest of a cl_image_desc is pitches, levels and samples, and a buffer.
         description = _sizes([*sides, 0, 0, 0, 0])
         return self.cl.create("clCreateImage", self.context, flags, form, description, host)
+
+    def _relocate(self, memory: Any) -> None:
+        """Gives the pointers into SVM the addresses that their memory has on Oclgrind."""
+        if self.job["moves"]:
+            from cltrace.replay.pointers import relocate  # which needs NumPy
+
+            relocate(memory, self.job["moves"])
 
     def _build(self) -> c_void_p | None:
         """The first of the job's texts that builds."""
@@ -152,7 +161,9 @@ class Simulation:
         handle = c_void_p()
         match argument:
             case {"value": value}:
-                return len(value) // 2, bytes.fromhex(value)
+                given = bytearray.fromhex(value)
+                self._relocate(given)
+                return len(given), bytes(given)
             case {"local_bytes": size}:
                 return size, None
             case {"sampler": sampler}:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.words import name_of
 from cltrace.replay.child import Child, started, untraced_environment
-from cltrace.replay.examine import why_not_runnable
+from cltrace.replay.examine import why_not_on_a_device
 from cltrace.replay.program import prepare
 from cltrace.text import format_seconds, listed
 
@@ -46,7 +46,7 @@ def run_trial(
     on_run: Callable[[Trial], None],
 ) -> None:
     """Fills in `trial`. The time limit is for each run."""
-    if obstacle := why_not_runnable(capsule.launch):
+    if obstacle := why_not_on_a_device(capsule):
         trial.obstacle = obstacle
         return
     program, environment = prepare(capsule), untraced_environment()

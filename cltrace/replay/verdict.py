@@ -20,7 +20,8 @@ def has_stray_access(examination: Examination) -> bool:
 
 def verdict(examination: Examination, trials: list[Trial]) -> str:
     ran = [each for each in trials if each.runs]
-    if has_stray_access(examination) and not examination.on_zeros:
+    is_true = not (examination.on_zeros or examination.doubt)
+    if has_stray_access(examination) and is_true:
         said = "The mistake is in the kernel or in what it was given: it shows without any device."
         if ran and not any(map(troubled_runs, ran)):
             said += " A device need not fail on it."
@@ -34,10 +35,12 @@ def verdict(examination: Examination, trials: list[Trial]) -> str:
         said += " No device ran the launch." if trials else " To try a device, add --device."
     else:
         return "Nothing ran to its end, so this shows nothing about the kernel or a device."
-    if examination.findings and not examination.on_zeros:
+    if examination.findings and is_true:
         said += " What Oclgrind found can make results vary on a healthy device; mend that first."
     if examination.on_zeros:
         said += " Zeros stood in for contents that were not saved, so the real launch may differ."
+    if examination.doubt:
+        said += " Oclgrind may not have run what the device ran, so its result is only a hint."
     return said
 
 

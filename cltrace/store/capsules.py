@@ -11,7 +11,7 @@ from pathlib import Path
 from cltrace.capsule import words
 from cltrace.capsule.file import Capsule, is_being_written
 from cltrace.capsule.model import SUFFIX, Launch
-from cltrace.capsule.saved import Excerpt, SavedLaunch, bad_accesses, findings_of
+from cltrace.capsule.saved import Excerpt, SavedLaunch, bad_accesses, doubt_of, findings_of
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import Facts, HazardCall, HazardFacts, Line, Stall, incident_id
 from cltrace.detect.violations import LAUNCH_API, violation_of
@@ -81,6 +81,7 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
     if bad_accesses(launch) and not is_known:
         found.report(violation, [call])
     line = Line(call.site, call.user_site)
+    doubt = doubt_of(launch)
     for number, finding in enumerate(findings_of(launch)):
         if finding in bad_accesses(launch):
             continue
@@ -91,7 +92,7 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
             process=process.identity,
             device=launch.device,
             cause=finding.cause,
-            confidence=POSSIBLE if launch.contents_lost else LIKELY,
+            confidence=POSSIBLE if launch.contents_lost or doubt else LIKELY,
             count=1,
             time_ns=launch.time_ns,
             wall_ns=violation.wall_ns,
@@ -100,7 +101,7 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
             calls=[
                 HazardCall(call.id, call.api, call.kernel, line, 0, position, False, call.start_ns)
             ],
-            what=words.describe(launch, finding),
+            what=words.describe(launch, finding) + (f". {doubt.rstrip('.')}" if doubt else ""),
             source=quoted_line(saved, finding),
             replay=replay_advice(saved),
             job=call.job,

@@ -1,8 +1,15 @@
 """A kernel reached outside its memory, as a guard zone or a replay on Oclgrind has shown."""
 
 from cltrace.capsule import words
-from cltrace.capsule.model import BUFFER_OVERRUN, COMPLETED, LOCAL, MISALIGNED_ACCESS, Finding
-from cltrace.capsule.saved import SavedLaunch, culprit
+from cltrace.capsule.model import (
+    BUFFER_OVERRUN,
+    COMPLETED,
+    GUARD_BYTES,
+    LOCAL,
+    MISALIGNED_ACCESS,
+    Finding,
+)
+from cltrace.capsule.saved import SavedLaunch, culprit, doubt_of
 from cltrace.detect.facts import GuardDamage, Violation
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -11,7 +18,6 @@ from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.recording.signals import signal_name
 from cltrace.text import format_bytes, plural
 
-_GUARD_BYTES = 4096
 _CHECK_INDEX = (
     "Check the index there against the size of the memory. If the global size is rounded up, the "
     "kernel must return early for the work-items beyond the data."
@@ -24,8 +30,8 @@ def _guard_evidence(facts: Violation) -> list[str]:
     if facts.damage is None:
         return []
     lines = ["The launch changed a guard zone that had been set just before it."]
-    if abs(facts.damage.bytes_outside) >= _GUARD_BYTES:
-        lines.append(f"The zone has {_GUARD_BYTES:,} bytes, so the write may reach further.")
+    if abs(facts.damage.bytes_outside) >= GUARD_BYTES:
+        lines.append(f"The zone has {GUARD_BYTES:,} bytes, so the write may reach further.")
     if facts.repeats > 1:
         lines.append(f"{facts.repeats:,} launches from this line did so.")
     return lines
@@ -71,6 +77,8 @@ def verdict_on(case: Case, saved: SavedLaunch, finding: Finding) -> Verdict | No
     confidence = CONFIRMED
     if launch.contents_lost and not launch.overruns:
         confidence = POSSIBLE if launch.outcome == COMPLETED else LIKELY
+    if doubt_of(launch) and not launch.overruns:
+        confidence = POSSIBLE
     advice = _CHECK_LOCAL if finding.space == LOCAL else _CHECK_INDEX
     return Verdict(
         basis,

@@ -13,12 +13,13 @@
 #include "file/names.h"
 #include "file/writer.h"
 #include "opencl/api.h"
+#include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/scalars.h"
 #include "process/origin.h"
 #include "process/scopes.h"
 
-enum { CAPSULE_VERSION = 1 };
+enum { CAPSULE_VERSION = 1, MAX_SVM_LISTED = 4096 };
 
 void manifest_add_run(struct text *json) {
     const char *run = getenv("_CLTRACE_DEBUG_RUN");
@@ -48,6 +49,8 @@ static void add_memory(struct text *json, const struct checked_argument *argumen
              argument->size, argument->allocation, argument->origin, argument->flags);
     add_line(json, argument->buffer->made);
     if (argument->shadow) add_extent(json, "contents", argument->shadow->offset, argument->size);
+    if (argument->padded) text_add(json, ",\"is_guarded\":true");
+    if (argument->is_svm) text_add(json, ",\"address\":%" PRIuPTR, (uintptr_t)argument->handle);
     if (argument->image.type) {
         text_add(json, ",\"image\":{\"type\":%u,\"channel_order\":%u,\"channel_type\":%u",
                  argument->image.type, argument->image.format[0], argument->image.format[1]);
@@ -100,6 +103,28 @@ static void add_overruns(struct text *json, const struct check *check) {
     text_add(json, "]");
 }
 
+static struct {
+    struct text *json;
+    size_t count;
+} svm_list;
+
+static void add_allocation(void *object) {
+    const struct buffer *buffer = object;
+    if (svm_list.count == MAX_SVM_LISTED) return;
+    text_add(svm_list.json, "%s{\"address\":%" PRIuPTR ",\"size\":%" PRIu64 "}",
+             svm_list.count++ ? "," : "", (uintptr_t)buffer->object.handle, buffer->size);
+}
+
+/* The inputs may hold pointers into any of them. */
+static void add_svm(struct text *json) {
+    svm_list.json = json;
+    svm_list.count = 0;
+    text_add(json, ",\"svm\":[");
+    svm_each(add_allocation);
+    text_add(json, "]");
+    svm_list.json = NULL;
+}
+
 static void add_files(struct text *json, const struct source *source, uint64_t offset) {
     if (source->options) text_field(json, "options", source->options, SIZE_MAX / 2);
     text_add(json, ",\"files\":[");
@@ -143,6 +168,7 @@ static void add_launch(struct text *json, const struct check *check, const char 
     }
     text_add(json, "]");
     add_overruns(json, check);
+    add_svm(json);
 }
 
 static bool write_at(int file, uint64_t *offset, const void *data, size_t size) {

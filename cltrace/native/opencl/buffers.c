@@ -265,6 +265,8 @@ static struct buffer *svm_within(const void *address, uint64_t size) {
 
 struct buffer *svm_find(const void *address) { return svm_within(address, 1); }
 
+void svm_each(void (*visit)(void *buffer)) { table_each(&svm_by_start, visit); }
+
 void svm_free(struct buffer *buffer) {
     tdelete(buffer, &known.svm_by_range, by_range);
     table_remove(&svm_by_start, &buffer->object);

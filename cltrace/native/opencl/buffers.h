@@ -37,6 +37,7 @@ struct buffer *buffer_of(const struct route *route, void *handle); /* may unlock
 void buffer_unmention(struct buffer *buffer);
 struct buffer *buffer_find(const void *handle);
 struct buffer *svm_find(const void *address);
+void svm_each(void (*visit)(void *buffer));
 void svm_free(struct buffer *buffer);
 struct buffer *buffer_if_handle(const struct route *route, void *value); /* may unlock */
 void buffer_made_earlier(void *handle);
