@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tests.outside.drivers import DRIVERS, Driver, fetch_driver
+from tests.outside.drivers import DRIVERS, Driver
 from tests.outside.program_checks import PROGRAMS, ProgramResult, check_program, missing_packages
 from tests.outside.suite_checks import SuiteResult, check_suite
 from tests.outside.suites import SUITE_REQUIREMENTS, SUITES
@@ -63,7 +63,6 @@ def main() -> int:
     tables = []
     options = {"plain_only": args.plain_only, "subcommand": "debug" if args.debug else "run"}
     for driver in (DRIVERS[name] for name in args.driver or ["pocl"]):
-        fetch_driver(driver)
         for check, chosen in ((check_program, args.program), (check_suite, args.suite)):
             results = [
                 check(each, driver, fresh_folder(driver, each.name), **options) for each in chosen

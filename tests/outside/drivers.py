@@ -1,38 +1,33 @@
-"""The OpenCL drivers to choose from. Each has a folder, so that a run sees only the chosen one."""
+"""The OpenCL drivers to choose from. A run sees only the chosen one."""
 
 import os
-import shutil
-import subprocess
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.outside.venv import OUTSIDE_FOLDER, pip
-from tests.support.tools import TOOLS_FOLDER
+from cltrace.fetch.pocl import POCL
+from tests.support.drivers import intel_environment, pocl_environment
 
 
 @dataclass(frozen=True)
 class Driver:
     name: str
     platform: str  # a word of its name, for pyopencl
-    requirement: str
-    from_conda: bool
-
-    @property
-    def prefix(self) -> Path:
-        return OUTSIDE_FOLDER / "drivers" / self.name
-
-    @property
-    def vendors(self) -> Path:
-        return self.prefix / "etc/OpenCL/vendors"
+    variables: Callable[[], dict[str, str]]
 
     def environment(self, cache: Path) -> dict[str, str]:
+        """The run keeps its caches in `cache`, and shares only cltrace's downloads."""
+        variables = self.variables()
+        # Khronos's loader, which some of the projects bring, takes only a folder.
+        (vendors := cache / "vendors").mkdir(parents=True, exist_ok=True)
+        (vendors / "driver.icd").write_text(variables["OCL_ICD_VENDORS"] + "\n")
+        if not (cache / "cltrace").exists():
+            (cache / "cltrace").symlink_to(POCL.folder.parent)
         ours = ("CLTRACE_", "PYTEST_", "PYTHONPATH", "OPENCL_", "OCL_ICD_")
         return {
             **{name: value for name, value in os.environ.items() if not name.startswith(ours)},
-            "OCL_ICD_VENDORS": f"{self.vendors}/",
-            # Without it, Intel's runtime is silently absent.
-            "LD_LIBRARY_PATH": str(self.prefix / "lib"),
+            **variables,
+            "OCL_ICD_VENDORS": f"{vendors}/",
             "PYOPENCL_CTX": self.platform,
             "PYOPENCL_TEST": self.platform,
             "XDG_CACHE_HOME": str(cache),
@@ -40,40 +35,6 @@ class Driver:
 
 
 DRIVERS = {
-    driver.name: driver
-    for driver in (
-        Driver("pocl", "portable", "pocl-binary-distribution==3.0", from_conda=False),
-        Driver("pocl7", "portable", "pocl-cpu=7", from_conda=True),
-        Driver("intel", "intel", "intel-opencl-rt", from_conda=True),
-    )
+    "pocl": Driver("pocl", "portable", pocl_environment),
+    "intel": Driver("intel", "intel", intel_environment),
 }
-
-
-def fetch_driver(driver: Driver) -> None:
-    stamp = driver.prefix / "installed.txt"
-    # An .icd file holds an absolute path.
-    wanted = f"{driver.requirement} in {driver.prefix}"
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
-    print(f"Installing {driver.requirement}", flush=True)
-    shutil.rmtree(driver.prefix, ignore_errors=True)
-    (_install_from_conda if driver.from_conda else _install_wheel)(driver)
-    stamp.write_text(wanted)
-
-
-def _install_wheel(driver: Driver) -> None:
-    pip("install", "--no-deps", "--target", driver.prefix, driver.requirement)
-    (library,) = driver.prefix.glob("pyopencl/.libs/libpocl*.so")
-    driver.vendors.mkdir(parents=True)
-    (driver.vendors / "pocl.icd").write_text(f"{library}\n")
-
-
-def _install_from_conda(driver: Driver) -> None:
-    if not shutil.which("micromamba"):
-        sys.exit(f"The driver {driver.name} comes from conda-forge, and needs micromamba on PATH.")
-    places = ("--root-prefix", TOOLS_FOLDER / "mamba", "--prefix", driver.prefix)
-    options = ("--quiet", "--yes", "--override-channels", "--channel", "conda-forge")
-    subprocess.run(["micromamba", "create", *places, *options, driver.requirement], check=True)
-    # On LD_LIBRARY_PATH, conda's loader would stand in for the system's.
-    for loader in driver.prefix.glob("lib/libOpenCL.so*"):
-        loader.unlink()

@@ -27,6 +27,7 @@ class Program:
     system_libraries: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
     check_sites: bool = False
+    site_package: str | None = None  # whose Python makes the calls, if not the program's own
 
     @property
     def source(self) -> Path:
@@ -38,7 +39,23 @@ PROGRAMS = (
     Program("tinygrad", "on_tinygrad.py", "tinygrad==0.14.0", ("OpenCL",), {"DEV": "CL"}),
     Program("clblast", "on_clblast.py", system_libraries=("OpenCL", "clblast")),
     Program("plain-c", "plain.c", system_libraries=("OpenCL",)),
-    Program("reikna", "on_reikna.py", "reikna==0.9.0", check_sites=True),
+    Program("reikna", "on_reikna.py", "reikna==0.9.0", check_sites=True, site_package="reikna"),
+    Program(
+        "opencv",
+        "on_opencv.py",
+        "opencv-python-headless==5.1.0.95",
+        ("OpenCL",),
+        {"OPENCV_OPENCL_DEVICE": ":CPU:"},
+        check_sites=True,
+    ),
+    Program(
+        "openmm",
+        "on_openmm.py",
+        "openmm==8.6.1",
+        ("OpenCL",),
+        check_sites=True,
+        site_package="openmm",
+    ),
 )
 
 
@@ -96,7 +113,7 @@ def check_program(
     result.seen = len(launches)
     result.problems += miscounts(witnessed, launches)
     if program.check_sites:
-        result.problems += wrong_sites(launches, program.source, program.name)
+        result.problems += wrong_sites(launches, program.source, program.site_package)
     result.problems += [
         f"a healthy run was diagnosed with {c}" for c in incident_causes(recordings)
     ]

@@ -25,3 +25,14 @@ def test_each_site_must_be_on_its_own_side(tmp_path):
         f"site {own} is not in blur",
         f"user_site {library} launches nothing",
     ]
+
+
+def test_every_launch_of_a_library_without_python_must_have_the_programs_line(tmp_path):
+    program = tmp_path / "app.py"
+    program.write_text("cv2.blur()  # launches\n")
+    placed, unplaced = (dict.fromkeys(("site", "user_site"), at) for at in (f"{program}:1", None))
+
+    assert wrong_sites([placed], program, None) == []
+    assert wrong_sites([placed, unplaced], program, None) == [
+        "only 1 of 2 launches have a Python line"
+    ]
