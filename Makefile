@@ -3,8 +3,6 @@
 VENV ?= .venv
 # PYTHON has no default here, so that set-up can tell a choice from whatever the venv already has.
 SET_UP = PYTHON='$(PYTHON)' PYOPENCL='$(PYOPENCL)' scripts/set-up-venv '$(VENV)'
-# That folder exists only if scripts/provide-linker found that PoCL needs it.
-export PATH := $(abspath $(VENV))/linker:$(PATH)
 # Set-up leaves compiling to the first import, which must be free to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 # More workers than a small machine has cores: many tests mostly wait.
@@ -24,8 +22,7 @@ help: ## Show this list
 	@echo "Set-up takes PYTHON=python3.12, VENV=.venv-3.12 and PYOPENCL=2024.3 (a version to pin)."
 
 demo: ## Trace a small failing pipeline on the CPU (DEMO_ARGS=...)
-	@$(SET_UP) pocl,debug
-	@scripts/provide-linker '$(VENV)'
+	@$(SET_UP) plain
 	@'$(VENV)/bin/python' scripts/build_recorder.py
 	'$(VENV)/bin/cltrace' demo $(DEMO_ARGS)
 
@@ -59,7 +56,8 @@ format: dev-venv ## Format the Python and the C
 	'$(VENV)/bin/python' scripts/check_c.py --format
 
 bench: test-venv ## Measure what tracing costs (BENCH_ARGS=...)
-	'$(VENV)/bin/python' -m benchmarks $(BENCH_ARGS)
+	$(if $(BENCH_PLATFORM),,eval "$$('$(VENV)/bin/cltrace' fetch pocl)" &&) \
+		'$(VENV)/bin/python' -m benchmarks $(BENCH_ARGS)
 
 outside: test-venv tools ## Compare other projects, traced and not (DRIVER=intel OUTSIDE_ARGS=...)
 	'$(VENV)/bin/python' -m tests.outside $(addprefix --driver=,$(DRIVER)) $(OUTSIDE_ARGS)
@@ -84,7 +82,6 @@ dev-venv:
 
 test-venv:
 	@$(SET_UP) test
-	@scripts/provide-linker '$(VENV)'
 	@'$(VENV)/bin/python' scripts/build_recorder.py
 
 tools:

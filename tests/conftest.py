@@ -1,7 +1,3 @@
-import importlib.util
-import os
-from pathlib import Path
-
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
@@ -12,6 +8,7 @@ process_state.restore_signals()
 process_state.hide_the_kernel_log()
 process_state.start_pythons_quickly()
 
+from tests.support.drivers import choose_drivers  # noqa: E402
 from tests.support.programs import KERNELS, Lab  # noqa: E402
 
 # It takes a minute or more, so the other workers must not have to wait for it at the end.
@@ -23,11 +20,9 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_configure(config):
-    """Where pip and not make has set up, Oclgrind's wheel has made itself platform 0."""
-    drivers = Path(importlib.util.find_spec("pyopencl").origin).parent / ".libs"
-    has_both = all((drivers / name).exists() for name in ("oclgrind.icd", "pocl.icd"))
-    if has_both and config.option.markexpr != "gpu":
-        os.environ.setdefault("OCL_ICD_VENDORS", str(drivers / "pocl.icd"))
+    # Workers inherit the choice, and the GPU's tests run on the machine's own driver.
+    if not hasattr(config, "workerinput") and config.option.markexpr != "gpu":
+        choose_drivers()
 
 
 @pytest.fixture(scope="session")

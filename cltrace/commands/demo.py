@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from cltrace.commands.inputs import complain
 from cltrace.demo.stage import new_run_folder, pocl_device, running_exporter
 from cltrace.demo.tour import Tour
 from cltrace.errors import CltraceError
@@ -30,10 +31,13 @@ _USUAL_PORT = 10473
     help=f"The exporter's loopback port. Default: a free one, or {_USUAL_PORT} with --serve.",
 )
 def command(parent: Path, serve: bool, port: int | None) -> None:
-    """Trace a small pipeline that really fails, on PoCL's CPU device, and diagnose it."""
+    """Trace a small pipeline that really fails, on PoCL's CPU device, and diagnose it.
+
+    If the machine has no PoCL that works, it downloads one, as `cltrace fetch pocl` does.
+    """
     # So that `kill`, like Ctrl-C, leaves no exporter behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    device = pocl_device()
+    device = pocl_device(complain)
     folder = new_run_folder(parent)
     click.echo(printable(f"Working in {folder}, on PoCL's CPU device {device.name}."))
     click.echo("No GPU is used, so the kernel log and NVML are not read.")

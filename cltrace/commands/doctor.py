@@ -8,11 +8,13 @@ import click
 
 from cltrace.commands.inputs import json_option, print_json
 from cltrace.doctor.client import Client, client_for
-from cltrace.doctor.devices import check_devices, check_linker, find_devices
+from cltrace.doctor.devices import check_devices, find_devices
 from cltrace.doctor.exporter import check_exporter
 from cltrace.doctor.finding import FAILED, Finding
 from cltrace.doctor.folder import check_folder
 from cltrace.doctor.hooks import check_hooks
+from cltrace.doctor.kernels import check_kernels, why_no_kernel_runs
+from cltrace.doctor.loader import check_loader, load_errors
 from cltrace.doctor.output import print_findings
 from cltrace.health.files import find_state_folder
 from cltrace.recording.folder import default_folder
@@ -38,8 +40,11 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> _A
 def _examine(folder: Path, exporter: _Address, client: Client) -> Iterator[Finding]:
     devices, trouble = find_devices()
     yield from check_devices(devices, trouble)
-    yield from check_linker(devices)
-    yield from check_hooks(devices)
+    if not trouble:
+        yield from check_loader(load_errors(), has_devices=bool(devices))
+    problems = {device: why_no_kernel_runs(device) for device in devices}
+    yield from check_kernels(problems)
+    yield from check_hooks([device for device in devices if not problems[device]])
     yield from check_folder(folder)
     state = find_state_folder()
     yield from check_exporter(exporter.host, exporter.port, client=client, state_folder=state)
@@ -71,7 +76,7 @@ def _examine(folder: Path, exporter: _Address, client: Client) -> Iterator[Findi
 def command(
     folder: Path | None, exporter: _Address, http_config: Path | None, as_json: bool
 ) -> None:
-    """Check the devices and their health, the hooks, the folder, the exporter and its sources.
+    """Check the drivers, the devices and their health, the hooks, the folder and the exporter.
 
     Exits 1 if a check fails. Warnings do not count.
     """

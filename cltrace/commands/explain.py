@@ -6,6 +6,7 @@ from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, wi
 from cltrace.commands.work import Work, work_options
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import POSSIBLE, Incident
+from cltrace.doctor.loader import with_load_errors
 from cltrace.reporters import terminal_verdicts
 from cltrace.store.evidence import Evidence
 
@@ -22,7 +23,8 @@ from cltrace.store.evidence import Evidence
 def command(evidence: Evidence, work: Work, fail: bool, as_json: bool) -> None:
     """Say why each failure in PATH happened, and what to do."""
     every = evidence.casebook.incidents()
-    incidents, hazards = list(filter(work.has_incident, every)), _notable_hazards(evidence, work)
+    incidents = with_load_errors(list(filter(work.has_incident, every)))
+    hazards = _notable_hazards(evidence, work)
     doubts = work.tell_of_doubts(evidence, every)
     if as_json:
         print_json(incidents)
@@ -39,7 +41,8 @@ def _notable_hazards(evidence: Evidence, work: Work) -> list[Hazard]:
 
 
 def print_verdicts(evidence: Evidence) -> None:
-    _print(evidence, Work(), evidence.casebook.incidents(), _notable_hazards(evidence, Work()))
+    incidents = with_load_errors(evidence.casebook.incidents())
+    _print(evidence, Work(), incidents, _notable_hazards(evidence, Work()))
 
 
 def _print(

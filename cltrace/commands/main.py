@@ -25,6 +25,7 @@ _SUBCOMMANDS = (
     "export",
     "health",
     "doctor",
+    "fetch",
     "demo",
 )
 

@@ -14,8 +14,9 @@ from rich.text import Text
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import Examination, Launch
 from cltrace.commands.inputs import POSITIVE, complain, json_option, print_json
-from cltrace.doctor.devices import POCL, Device, find_devices
+from cltrace.doctor.devices import Device, find_devices
 from cltrace.errors import CltraceError
+from cltrace.recording.model import POCL
 from cltrace.replay.examine import examine
 from cltrace.replay.options import sift
 from cltrace.replay.report import Report
@@ -103,7 +104,7 @@ def _try(capsule: Capsule, device: Device, times: int, seconds: float, keep_goin
 
 def _examine(path: Path, seconds: float, may_run_all: bool) -> Examination:
     with _at_work("Running the first and the last work-group on Oclgrind"):
-        edges = examine(path, all_groups=False, seconds=seconds)
+        edges = examine(path, all_groups=False, seconds=seconds, tell=complain)
     if not (may_run_all and 0 < edges.groups_run < edges.groups) or has_stray_access(edges):
         return edges
     limit = format_seconds(seconds)

@@ -121,7 +121,7 @@ class Examiner:
 
     def _edges(self, capsule: Capsule) -> Examination:
         seconds = min(_EDGES_SECONDS, max(1.0, self._seconds_left()))
-        return examine(capsule.path, all_groups=False, seconds=seconds)
+        return examine(capsule.path, all_groups=False, seconds=seconds, tell=self._tell)
 
     def _examine_first_launch(self, capsule: Capsule) -> None:
         """Its file is gone afterwards."""

@@ -86,9 +86,9 @@ def attempt(pipeline: Pipeline, frames: int, tile: int = 16) -> str:
 def main() -> None:
     pipeline = Pipeline()
     # Mistake 1: a batch goes into one buffer, however many frames have piled up.
-    for frames in (1, 4, 16, 320, 512):
+    for frames in (1, 4, 16, 1280, 2048):
         results = [attempt(pipeline, frames) for _ in range(3)]
-        print(f"batches of {frames:3}:  {' '.join(results)}", flush=True)
+        print(f"batches of {frames:4}: {' '.join(results)}", flush=True)
 
     # Mistake 2: a tile of 128 x 128 is more work-items than a work-group can hold.
     print(f"larger tiles:    {attempt(pipeline, 1, tile=128)}", flush=True)

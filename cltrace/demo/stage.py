@@ -11,25 +11,41 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cltrace.doctor.child import plain_environment
-from cltrace.doctor.devices import GET_POCL, POCL, Device, check_linker, find_devices
-from cltrace.doctor.finding import FAILED
+from cltrace.doctor.devices import Device, find_devices
+from cltrace.doctor.kernels import why_no_kernel_runs
+from cltrace.doctor.loader import load_errors
 from cltrace.errors import CltraceError
+from cltrace.fetch import pocl
+from cltrace.fetch.cache import Tell
+from cltrace.recording.model import POCL
 
 _PATIENCE_SECONDS = 60
 
 
-def pocl_device() -> Device:
+def pocl_device(tell: Tell) -> Device:
+    """The machine's own if it works. Otherwise this process's children get the fetched one."""
+    try:
+        return _working_pocl()
+    except CltraceError as error:
+        tell(f"{error}. The demo takes the driver of `cltrace fetch pocl`.")
+    try:
+        library = pocl.POCL.fetch(tell)
+        os.environ.update(pocl.environment(library) | pocl.alone(library))
+        return _working_pocl()
+    except CltraceError as error:
+        raise CltraceError(
+            f"the demo crashes a kernel, so it runs only on PoCL's CPU device, but {error}"
+        ) from error
+
+
+def _working_pocl() -> Device:
     devices, trouble = find_devices()
     device = next((each for each in devices if each.platform == POCL and each.is_cpu), None)
     if device is None:
-        cause = f"listing the devices {trouble}" if trouble else "there is none"
-        raise CltraceError(
-            f"the demo crashes a kernel, so it runs only on PoCL's CPU device, and {cause}. "
-            f"To get it: {GET_POCL}"
-        )
-    for finding in check_linker([device]):
-        if finding.status == FAILED:
-            raise CltraceError(f"{finding.finding}: {finding.remedy}, or use `make demo`")
+        causes = [f"listing the devices {trouble}"] if trouble else load_errors()
+        raise CltraceError("; ".join(["OpenCL finds no PoCL CPU device", *causes]))
+    if problem := why_no_kernel_runs(device):
+        raise CltraceError(problem)
     return device
 
 

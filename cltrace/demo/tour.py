@@ -16,7 +16,7 @@ from cltrace.doctor.exporter import fetch
 from cltrace.errors import CltraceError
 from cltrace.text import printable
 
-# PoCL then reports 1 GiB, and refuses a buffer above 256 MiB.
+# PoCL then reports 1 GiB, and refuses a larger buffer.
 _SMALL_DEVICE = {"POCL_MEMORY_LIMIT": "1"}
 _PATIENCE_SECONDS = 300
 _CATCH_UP_SECONDS = 30

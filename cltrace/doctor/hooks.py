@@ -71,7 +71,7 @@ def check_hooks(devices: list[Device]) -> Iterator[Finding]:
         problem = "CLTRACE_DISABLE is set, so programs started from here run untraced"
         yield Finding("hooks", WARNING, problem, "unset CLTRACE_DISABLE")
     if not devices:
-        yield Finding("hooks", NOT_CHECKED, "there is no device to try them on")
+        yield Finding("hooks", NOT_CHECKED, "there is no working device to try them on")
         return
     device = next((each for each in devices if each.is_cpu), devices[0])
     yield from judge(run_exercise(device.place), device.name)

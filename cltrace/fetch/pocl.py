@@ -42,6 +42,11 @@ def environment(library: Path) -> dict[str, str]:
     return variables
 
 
+def alone(library: Path) -> dict[str, str]:
+    """Given a library and not a folder, pyopencl's loader also leaves out the wheels beside it."""
+    return {"OCL_ICD_VENDORS": str(library)}
+
+
 def _register(library: Path, icd: Path) -> None:
     """The file holds a whole path, which is wrong once the cache has been moved or copied."""
     if not icd.exists() or Path(os.fsdecode(icd.read_bytes())).parent != library.parent:

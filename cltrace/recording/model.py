@@ -22,6 +22,7 @@ _VENDORS = {
 }
 # OpenCL on top of Vulkan may name no vendor, but passes the device's name on.
 _MODELS = {"arm": "mali-", "qualcomm": "adreno", "broadcom": "v3d "}
+POCL = "Portable Computing Language"  # the name of its platform
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ class Device:
     @property
     def label(self) -> str:
         return self.pci or self.name or "unknown"
+
+    @property
+    def is_pocl(self) -> bool:
+        return self.platform == POCL
 
     def is_gpu_of(self, maker: str) -> bool:
         is_its_model = maker in _MODELS and _MODELS[maker] in self.name.lower()

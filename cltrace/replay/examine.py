@@ -1,5 +1,6 @@
 """Finds the line of a launch's mistake, by running it on Oclgrind."""
 
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -10,17 +11,16 @@ from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import UNINITIALISED_VALUE, Examination, Finding, Launch
 from cltrace.capsule.words import name_of
 from cltrace.errors import CltraceError
+from cltrace.fetch.cache import Tell
+from cltrace.fetch.oclgrind import find_library, provide_library
 from cltrace.replay.conditions import directives_for
 from cltrace.replay.macros import Macros, macros_of
 from cltrace.replay.memory import blocks_of, lacks_contents
-from cltrace.replay.oclgrind import Mode, Outcome, Run, fair_local_size, find_library, group_counts
+from cltrace.replay.oclgrind import Mode, Outcome, Run, fair_local_size, group_counts
 from cltrace.replay.pointers import has_pointers
 from cltrace.replay.program import Program, prepare
 from cltrace.text import format_seconds
 
-NO_OCLGRIND = (
-    "Oclgrind is not installed: add your distribution's oclgrind, or cltrace's `debug` extra."
-)
 # What the search for races and uninitialised values may have: of all buffers, and of time.
 _CLOSE_LOOK_BYTES = 2**20
 _CLOSE_LOOK_SECONDS = 3.0
@@ -33,17 +33,21 @@ def examine(
     all_groups: bool,
     seconds: float,
     on_progress: Callable[[int, int], None] = lambda groups_run, groups: None,
+    tell: Tell = lambda line: None,
 ) -> Examination:
     """Runs the first and last work-group, or all of them until a finding.
 
     Only the former looks for races and uninitialised values. It raises only for a capsule that
-    cannot be read.
+    cannot be read. `tell` hears of it if Oclgrind has to be fetched first.
     """
     with Capsule(path) as capsule:
         launch = capsule.launch
         outcome = Outcome(launch.local_size or fair_local_size(launch.global_size))
+        outcome.obstacle = why_not_runnable(launch)
+        if not outcome.obstacle and not find_library():
+            outcome.obstacle = _fetch_oclgrind(tell)
         library = find_library()
-        outcome.obstacle = why_not_runnable(launch) or (None if library else NO_OCLGRIND)
+        deadline = time.monotonic() + seconds
         if all_groups and math.prod(group_counts(launch, outcome.local_size)) > _MOST_GROUPS:
             outcome.obstacle = f"Oclgrind cannot run more than {_MOST_GROUPS:,} work-groups."
         macros = Macros({})
@@ -74,6 +78,17 @@ def examine(
         macros=macros.values,
         doubt=outcome.doubt,
     )
+
+
+@functools.cache  # so that a machine with no network is asked once, and not for each launch
+def _fetch_oclgrind(tell: Tell) -> str | None:
+    """Gives the obstacle, if there is one."""
+    try:
+        provide_library(tell)
+    except CltraceError as error:
+        tell(str(error))
+        return "Oclgrind is not installed: run `cltrace fetch oclgrind`, or add your system's."
+    return None
 
 
 def why_not_runnable(launch: Launch) -> str | None:

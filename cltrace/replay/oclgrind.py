@@ -1,10 +1,8 @@
-"""Where Oclgrind is, and one run of a launch on it."""
+"""One run of a launch on Oclgrind."""
 
-import importlib.util
 import math
 import os
 import re
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,17 +23,6 @@ from cltrace.replay.program import Program, file_named
 _GRACE_SECONDS = {False: 3.0, True: 0.5}
 _LIMIT = str(2**32 - 1)  # it reads its settings as 32-bit numbers
 _FAIR_GROUP = 256
-
-
-def find_library() -> Path | None:
-    """That of the `debug` extra, or else that of the `oclgrind` on PATH."""
-    folders = []
-    if (pyopencl := importlib.util.find_spec("pyopencl")) and pyopencl.origin:
-        folders.append(Path(pyopencl.origin).parent / ".libs")
-    if command := shutil.which("oclgrind"):
-        prefix = Path(command).resolve().parent.parent
-        folders += [prefix / lib / sub for lib in ("lib", "lib64") for sub in ("oclgrind", "")]
-    return next((file for each in folders for file in each.glob("liboclgrind-rt-icd*.so")), None)
 
 
 def fair_local_size(global_size: list[int]) -> list[int]:

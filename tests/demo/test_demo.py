@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from cltrace.doctor.exporter import fetch
+from tests.support.drivers import unloadable_driver, without_linker
 from tests.support.programs import clean_environment
 
 DEMO = [sys.executable, "-m", "cltrace", "demo"]
@@ -75,11 +76,25 @@ def test_it_serves_until_it_is_ended_and_claims_no_kernel_log(tmp_path):
     assert_closed(port)
 
 
-def test_without_pocl_it_says_how_to_get_it_and_makes_nothing(tmp_path):
-    done = demo(tmp_path, POCL_DEVICES="none")
+def test_without_a_driver_or_a_network_it_tells_both_causes_and_makes_nothing(tmp_path):
+    (place := tmp_path / "empty").mkdir()
+    offline = dict.fromkeys(("XDG_CACHE_HOME", "PIP_FIND_LINKS"), str(tmp_path))
+
+    done = demo(place, **unloadable_driver(tmp_path), **offline, PIP_NO_INDEX="1")
+
     assert done.returncode == 1
-    assert "pip install 'pyopencl[pocl]'" in done.stderr
-    assert not list(tmp_path.iterdir())
+    assert "libdriver.so cannot be loaded (libgone.so: cannot open shared" in done.stderr
+    assert "cannot fetch the CPU driver PoCL: pip could not get" in done.stderr.splitlines()[-1]
+    assert not list(place.iterdir())
+
+
+@pytest.mark.slow
+def test_it_says_why_the_machines_driver_is_broken_and_takes_the_fetched_one(tmp_path):
+    done = demo(tmp_path, **without_linker(tmp_path))
+
+    assert done.returncode == 0, done.stderr
+    assert "cannot link with `ld`" in done.stderr
+    assert "3 incidents and 1 hazard." in done.stdout
 
 
 def test_a_port_in_use_is_one_clear_line(tmp_path):

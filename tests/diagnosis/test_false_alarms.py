@@ -163,7 +163,6 @@ def test_a_refusal_that_is_not_made_good_is_not_recovered(lab, afterwards):
 NO_PLATFORM = """
     import os, sys
     import pyopencl as cl
-    os.environ["PYOPENCL_HOME"] = os.environ["OCL_ICD_VENDORS"]  # hides the wheel's PoCL
     try:
         cl.get_platforms()
     except cl.Error:

@@ -1,8 +1,9 @@
 from collections import Counter
 
 from cltrace.doctor.child import plain_environment, run_module
-from cltrace.doctor.devices import POCL, find_devices
+from cltrace.doctor.devices import find_devices
 from cltrace.doctor.hooks import HOOKED, Exercise, judge, run_exercise
+from cltrace.recording.model import POCL
 from tests.recorder.observing import PYOPENCL
 
 BEYOND_POCL = {

@@ -61,15 +61,12 @@ def failures(lab):
 @pytest.fixture
 def no_drivers(lab):
     (empty := lab.place / "empty").mkdir()
-    return {"OCL_ICD_VENDORS": empty, "PYOPENCL_HOME": empty}
+    return {"OCL_ICD_VENDORS": empty}
 
 
 @pytest.mark.parametrize("probe", ["cl.get_platforms()", "cl.create_some_context(False)"])
 def test_no_platform_is_one_failure(lab, no_drivers, probe):
-    # pyopencl points its loader at the wheel's own PoCL as it is imported.
-    hide = f"import os, pyopencl; os.environ['PYOPENCL_HOME'] = '{no_drivers['PYOPENCL_HOME']}'"
-
-    run_beside_untraced(lab, hide + TRY.format(probe), prelude=False, env=no_drivers)
+    run_beside_untraced(lab, TRY.format(probe), prelude=False, env=no_drivers)
 
     assert failures(lab) == [("clGetPlatformIDs", -1001)]
     assert header(lab).ending.how == "exit"

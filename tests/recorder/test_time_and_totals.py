@@ -22,7 +22,7 @@ UNEVEN_STAGES = '''
     stages = {kernel.function_name: kernel for kernel in built.all_kernels()}
     for _ in range(200):
         stages["scale"](queue, (1000,), None, data, np.float32(1))
-        stages["slow_fill"](queue, (1000,), None, data, np.int32(2_000))
+        stages["slow_fill"](queue, (1000,), None, data, np.int32(30_000))
         stages["scale"](queue, (1000,), None, data, np.float32(1))
         cl.enqueue_copy(queue, host, data)
 '''

@@ -88,12 +88,10 @@ def foreign_python(lab):
     """Of a virtual environment that has pyopencl, and not cltrace."""
     venv.create(lab.place / "other", symlinks=True)
     (packages,) = (lab.place / "other" / "lib").glob("python*/site-packages")
-    needed = ("pyopencl", "pocl", "numpy", "pytools", "platformdirs", "siphash24", "typing_ext")
+    needed = ("pyopencl", "numpy", "pytools", "platformdirs", "siphash24", "typing_ext")
     for entry in Path(sysconfig.get_path("platlib")).iterdir():
         if entry.name.lower().startswith((*needed, "importlib_resources", "appdirs", "six")):
             (packages / entry.name).symlink_to(entry)
-    # The oldest pyopencl finds PoCL only through this folder.
-    (lab.place / "other" / "vendors").symlink_to(Path(sys.prefix) / "vendors")
     return lab.place / "other/bin/python"
 
 

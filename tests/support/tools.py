@@ -17,6 +17,7 @@ _HOW_TO_GET = {
     "prometheus": _FETCHED,
     "prometheus-alertmanager": _FETCHED,
     "promtool": _FETCHED,
+    "qemu-x86_64": "install qemu-user",
     "systemd-analyze": "install systemd",
 }
 # Distributions disagree on these.

@@ -10,8 +10,8 @@ _SUMMARIES = {
     codes.DEVICE_NOT_AVAILABLE: "The device that the program asked for is not available.",
 }
 _ADVICE = [
-    "Check that /etc/OpenCL/vendors, or OCL_ICD_VENDORS, has an .icd file whose library exists; "
-    "clinfo lists what is found.",
+    "Check that /etc/OpenCL/vendors, or OCL_ICD_VENDORS, has the driver's .icd file. Run in the "
+    "program's environment, cltrace doctor says which driver cannot be loaded, and why.",
     "In a container, pass the devices in (--gpus, /dev/dri, /dev/kfd); elsewhere, check that this "
     "user may open them, and that the driver is loaded (nvidia-smi, rocminfo).",
     "If the program falls back on purpose, make the probe within cltrace.expected_errors().",

@@ -81,6 +81,11 @@ def _advice(case: Case, death: Death, crash: Joined | None, suspects: list[Call]
         advice = [
             "Find the signal in the parent's or systemd's log; the kernel log shows OOM kills."
         ]
+    if death.signal == signals.ABORT and death.device.is_pocl and death.launches:
+        advice.append(
+            "PoCL 3 also aborts when it has no linker (`ld`) for a kernel's first launch. Run "
+            "cltrace doctor in the program's environment to rule that out."
+        )
     may_be_kernel = suspects and death.signal in (None, *signals.CRASHES)
     if may_be_kernel and not death.device.is_gpu:
         advice.append(

@@ -18,11 +18,12 @@ WORK = TOOLS_FOLDER / "deploy"
 WITH_APPLICATION = """
 FROM localhost/cltrace
 USER root
-RUN apt-get update && apt-get install --yes --no-install-recommends python3-venv binutils \\
-        iproute2 libc6-dev libgcc-14-dev munge slurm-client slurmctld slurmd \\
-        systemd-journal-remote \\
+RUN apt-get update && apt-get install --yes --no-install-recommends python3-venv \\
+        iproute2 munge slurm-client slurmctld slurmd systemd-journal-remote \\
     && useradd --uid 1000 --create-home ada \\
-    && python3 -m venv /opt/app && /opt/app/bin/pip install --quiet 'pyopencl[pocl]'
+    && python3 -m venv /opt/app && /opt/app/bin/pip install --quiet pyopencl \\
+    && XDG_CACHE_HOME=/opt/drivers cltrace fetch pocl && mkdir -p /etc/OpenCL \\
+    && cp -r /opt/drivers/cltrace/pocl-*/etc/OpenCL/vendors /etc/OpenCL/
 ENV PATH=/opt/app/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin
 """
 
