@@ -11,7 +11,6 @@ _EVENTS_WITHOUT_LINES = (
     "FROM json_each(verdict, '$.driver_events')))"
 )
 _VIEWS = f"""
-    PRAGMA temp_store = MEMORY;
     CREATE TEMP VIEW incidents AS
         SELECT id, recording, wall_ns, app, device, cause, facts,
             json_set(verdict, '$.driver_events', {_EVENTS_WITHOUT_LINES}) AS verdict

@@ -20,7 +20,7 @@ from cltrace.errors import CltraceError
 from cltrace.plain import from_json, from_plain, parse_json, to_json, to_plain
 from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.calls import Call
-from cltrace.store import schema
+from cltrace.store import reading, schema
 from cltrace.store.one_user import views_for
 from cltrace.store.owners import of_owner
 from cltrace.store.selection import OF_SELECTION, Choices, Selection, clamped
@@ -58,10 +58,11 @@ class Uncounted:
 
 
 class Store:
-    def __init__(self, path: Path, *, writable: bool = False) -> None:
+    def __init__(self, path: Path, *, writable: bool = False, is_empty: bool = False) -> None:
+        """`is_empty` stands in for a store that cannot be made yet."""
         self.path = path
         with self._errors():
-            self._db = self._connect(writable)
+            self._db = reading.connect(":memory:") if is_empty else self._connect(writable)
             try:
                 self._prepare(writable)
             except BaseException:
@@ -90,16 +91,12 @@ class Store:
             raise StoreError(f"{self.path}: {error}") from error
 
     def _connect(self, writable: bool) -> sqlite3.Connection:
-        uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}"
-        if not writable and not os.access(self.path, os.R_OK):
+        if writable:
+            return reading.connect(f"{self.path.absolute().as_uri()}?mode=rwc")
+        if not os.access(self.path, os.R_OK):
             cause = "Permission denied" if self.path.exists() else "No such file or directory"
             raise StoreError(f"{self.path}: {cause}")
-        # With no exporter on it, the file is whole: reading it then needs, and leaves, no other.
-        if not writable and not Path(f"{self.path}-wal").exists():
-            uri += "&immutable=1"
-        return sqlite3.connect(
-            uri, uri=True, isolation_level=None, timeout=2, check_same_thread=False
-        )
+        return reading.connect_to_read(self.path)
 
     def _prepare(self, writable: bool) -> None:
         found, owner, tables = (
@@ -122,9 +119,9 @@ class Store:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA journal_size_limit = 8388608")
             self._db.execute("PRAGMA foreign_keys = ON")
+            self._db.executescript("BEGIN IMMEDIATE; ROLLBACK")  # SQLite may have opened it to read
         elif found < schema.VERSION:  # a reader migrates a private copy
-            copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-            self._db.backup(copy)
+            copy = reading.private_copy(self._db)
             self._db.close()
             self._db = copy
         schema.migrate(self._db, found)

@@ -48,8 +48,10 @@ class Retention(Part):
     def _prune_state(self) -> None:
         """The copies and the store have half of the room each."""
         days, half_mb = self.settings.state_days, self.settings.state_mb / 2
-        self.persistence.replace_store_if_deleted()
         self.copies.prune(days, half_mb, self.now)
+        if not self.persistence.is_writable:
+            return
+        self.persistence.replace_store_if_deleted()
         oldest = max(0, int((self.now() - days * _DAY_SECONDS) * 1e9))
         self.blind_spots.expire(oldest)
         for key in self.persistence.store.prune(oldest, int(half_mb * 2**20)):
