@@ -21,7 +21,8 @@ def detect_death(
     signal = ending.code if ending.how == "signal" else None
     since_error = last - newest_error.last_ns if newest_error else np.inf
     was_failing = newest_error is not None and newest_error.on_device and since_error < _FAILING_NS
-    if signal in signals.ORDERLY and not (stalls or was_failing):
+    was_troubled = bool(stalls) or was_failing
+    if signal in signals.ORDERLY and not was_troubled:
         return
     if stalls and all(stall.gate for stall in stalls) and signal not in signals.CRASHES:
         return  # nothing was running, and the stall has said it all
@@ -46,7 +47,8 @@ def detect_death(
     device, context = int(place["device"][0]), int(place["context"][0])
     facts, calls = scene.facts(DEATH, 0, device, context, subject, unfinished)
     death = Death(**vars(facts), signal=signal, last_launches=last_launches)
-    if death.is_idle and signal is None:
+    # The recorder leaves SIGTERM alone, so an unknown ending is most often a plain shutdown.
+    if signal is None and (death.is_idle or not was_troubled):
         found.unexplained = death
     else:
         found.report(death, calls)

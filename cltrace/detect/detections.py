@@ -17,7 +17,7 @@ class Detections:
     remainders: list[Remainder] = field(default_factory=list)  # already among `sizes`
     # By incident. They are failures of their size, unless the verdict finds the device at fault.
     refusals: dict[str, Counts] = field(default_factory=dict)
-    # An unknown ending with nothing in flight: an incident only if the kernel log tells of it.
+    # An unknown ending of a process that was well: an incident only if the kernel log tells of it.
     unexplained: Death | None = None
 
     def report(self, facts: Facts, calls: list[Call] | None = None) -> None:

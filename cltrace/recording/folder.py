@@ -28,13 +28,13 @@ _REFUSAL, _BY_SIGNAL = layout.GRAVITIES.index("refusal"), layout.ENDINGS.index("
 class _Worth(IntEnum):
     EXPIRED = 0
     HEALTHY = 1
-    MINOR = 2  # refused calls, or an unknown ending with nothing unfinished
+    MINOR = 2  # refused calls, or an unknown ending
     GRAVE = 3
 
 
 class _Finished(NamedTuple):
     worth: _Worth
-    changed: float
+    last_active: float
     size: int
     name: str
 
@@ -103,12 +103,13 @@ def prune(
     place, finished = os.stat(folder), []
     for changed, size, name in files:
         if name not in spare and (crowded or changed < oldest):
-            worth = _worth_keeping(os.path.join(folder, name), place)
-            if worth == _Worth.HEALTHY and all_had_incidents:
-                worth = _Worth.GRAVE
-            if worth is not None:
-                worth = _Worth.EXPIRED if changed < oldest else worth
-                finished.append(_Finished(worth, changed, size, name))
+            header = _header_if_removable(os.path.join(folder, name), place)
+            if header is not None:
+                # Writes through a mapping need not move the file's own time.
+                last_active = max(changed, header[layout.WALL_AT_HEARTBEAT] / 1e9)
+                is_expired = last_active < oldest
+                worth = _Worth.EXPIRED if is_expired else _worth(header, all_had_incidents)
+                finished.append(_Finished(worth, last_active, size, name))
     # Running processes count only against the disk: many of them must not push all evidence out.
     left = half_the_disk - (total - sum(file.size for file in finished)) if half_the_disk else room
     surplus = _surplus(sorted(finished), room, left)
@@ -152,8 +153,7 @@ def _listing(folder: str, now: float) -> list[tuple[float, int, str]]:
     return files
 
 
-def _worth_keeping(path: str, folder: os.stat_result) -> _Worth | None:
-    """None if it must stay."""
+def _header_if_removable(path: str, folder: os.stat_result) -> memoryview | None:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
@@ -168,9 +168,15 @@ def _worth_keeping(path: str, folder: os.stat_result) -> _Worth | None:
             return None
     finally:
         os.close(descriptor)
-    cells = memoryview(header).cast("Q")
-    is_current = layout.PREAMBLE.unpack_from(header)[1] == layout.VERSION
-    return max(_worth_of_ending(cells, is_current), _worth_of_failures(cells, is_current))
+    return memoryview(header).cast("Q")
+
+
+def _worth(cells: memoryview, had_incident: bool) -> _Worth:
+    is_current = layout.PREAMBLE.unpack_from(cells)[1] == layout.VERSION
+    failures = _worth_of_failures(cells, is_current)
+    if had_incident and failures == _Worth.HEALTHY:
+        return _Worth.GRAVE
+    return max(_worth_of_ending(cells, is_current), failures)
 
 
 def _may_remove(file: os.stat_result, folder: os.stat_result) -> bool:
@@ -184,7 +190,7 @@ def _worth_of_ending(cells: memoryview, is_current: bool) -> _Worth:
         return _Worth.GRAVE
     if cells[layout.ENDING] == _BY_SIGNAL:
         return _Worth.HEALTHY if cells[layout.ENDING_CODE] in _ORDERLY_SIGNALS else _Worth.GRAVE
-    return _Worth.MINOR if cells[layout.HEAD] < cells[layout.IDLE_BEFORE] else _Worth.GRAVE
+    return _Worth.MINOR
 
 
 def _worth_of_failures(cells: memoryview, is_current: bool) -> _Worth:

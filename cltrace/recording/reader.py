@@ -48,6 +48,14 @@ _LARGEST = {
     "hazards": 2**16,
     "gaps": 2**20,
 }
+# The cell that counts each table's entries, and their size.
+_TABLES = {
+    "counters": (layout.COUNTERS_USED, layout.COUNTER.size),
+    "totals": (layout.TOTALS_USED, layout.TOTAL_SIZE),
+    "holdings": (layout.HOLDINGS_USED, layout.HOLDING.size),
+    "hazards": (layout.HAZARDS_USED, layout.HAZARD_TALLY.size),
+    "gaps": (layout.GAPS_USED, layout.GAP.size),
+}
 _CELLS = struct.Struct(f"<{layout.CELLS_END // 8}Q")
 _FLOCK = struct.Struct("hhqqi4x")
 _NAMED = {"kernel": "kernels", "job": "jobs", "api": "routines"}
@@ -199,22 +207,29 @@ class Recording:
         elif kind in _NAMED and 0 < number <= 0xFFFF:
             getattr(self.names, _NAMED[kind])[number] = from_plain(entry.get("name"), str, "a name")
 
-    def _table(self, name: str, used: int, entry_size: int) -> bytes:
+    def bytes_in_use(self) -> dict[str, int]:
+        """Of each section but the ring, as of the last `refresh`."""
+        return {
+            "identity": self.sections["identity"][1],
+            "dictionary": self.cells[layout.DICTIONARY_USED],
+            "notes": self.note_slots() * self.format.note_size,
+            **{name: self.cells[used] * size for name, (used, size) in _TABLES.items()},
+        }
+
+    def _table(self, name: str) -> bytes:
+        used, entry_size = _TABLES[name]
         table = self.section(name, 0, self.cells[used] * entry_size)
         return table[: len(table) - len(table) % entry_size]
 
     def totals(self) -> Table:
         """As of the last `refresh` or later, however often the ring has wrapped."""
-        earlier, later = (
-            np.frombuffer(self._table("totals", layout.TOTALS_USED, layout.TOTAL_SIZE), np.uint64)
-            for _ in range(2)
-        )
+        earlier, later = (np.frombuffer(self._table("totals"), np.uint64) for _ in range(2))
         # A word that is read while it changes can be too large, but not twice.
         return view(np.minimum(earlier, later).reshape(-1, TOTAL_WORDS), TOTAL)
 
     def holdings(self, device: int, *, contexts: bool = False) -> list[Holding]:
         """The live buffers, or contexts, by the line that made them."""
-        table = self._table("holdings", layout.HOLDINGS_USED, layout.HOLDING.size)
+        table = self._table("holdings")
         wanted = layout.HELD.index("contexts" if contexts else "buffers")
         return [
             Holding(site, count, size, user_site)
@@ -223,7 +238,7 @@ class Recording:
         ]
 
     def memory_by_line(self) -> list[LineMemory]:
-        table = self._table("holdings", layout.HOLDINGS_USED, layout.HOLDING.size)
+        table = self._table("holdings")
         lines = []
         for device, kind, *line, live, pooled, at_peak, peak in layout.HOLDING.iter_unpack(table):
             at_peak = at_peak if peak == self.cells.memory(device).peak else live
@@ -232,11 +247,11 @@ class Recording:
         return lines
 
     def gaps(self) -> list[Gap]:
-        table = self._table("gaps", layout.GAPS_USED, layout.GAP.size)
+        table = self._table("gaps")
         return list(map(Gap._make, layout.GAP.iter_unpack(table)))
 
     def hazard_tallies(self) -> dict[int, HazardTally]:
-        table = self._table("hazards", layout.HAZARDS_USED, layout.HAZARD_TALLY.size)
+        table = self._table("hazards")
         return dict(enumerate(map(HazardTally._make, layout.HAZARD_TALLY.iter_unpack(table)), 1))
 
     def awaited_transfer(self) -> int:
@@ -244,7 +259,7 @@ class Recording:
 
     def error_counts(self) -> dict[ErrorKey, int]:
         """Exact, however often the ring has wrapped."""
-        table = self._table("counters", layout.COUNTERS_USED, layout.COUNTER.size)
+        table = self._table("counters")
         return {
             ErrorKey(device, api, bool(expected), code): count
             for device, api, expected, code, count in layout.COUNTER.iter_unpack(table)

@@ -20,16 +20,9 @@ def write_snapshot(recording: Recording, target: BinaryIO) -> None:
     recording.refresh()
     places["totals"] = (target.tell(), target.write(recording.totals().tobytes()))
     cells, form = recording.refresh(), recording.format
-    for name, size in (
-        ("identity", None),
-        ("counters", cells[layout.COUNTERS_USED] * layout.COUNTER.size),
-        ("holdings", cells[layout.HOLDINGS_USED] * layout.HOLDING.size),
-        ("hazards", cells[layout.HAZARDS_USED] * layout.HAZARD_TALLY.size),
-        ("gaps", cells[layout.GAPS_USED] * layout.GAP.size),
-        ("dictionary", cells[layout.DICTIONARY_USED]),
-        ("notes", recording.note_slots() * form.note_size),
-    ):
-        places[name] = (target.tell(), target.write(recording.section(name, 0, size)))
+    for name, size in recording.bytes_in_use().items():
+        if name not in places:
+            places[name] = (target.tell(), target.write(recording.section(name, 0, size)))
     words = np.array(cells, np.uint64)
     if cells[layout.STATE] == layout.RUNNING:
         words[layout.STATE] = layout.SNAPSHOT if alive else layout.DIED

@@ -46,13 +46,15 @@ class Casebook:
         if found.unexplained:
             self._unexplained = [*self._unexplained[1 - _MAX_UNEXPLAINED :], found.unexplained]
 
-    def explained_endings(self) -> Detections:
-        """The processes that ended with nothing in flight, and of which the kernel now tells."""
-        found, told = Detections(), [event for event in self.events.values() if not event.is_gpu]
-        if told and self._unexplained:
-            index = EventIndex(told)
-            for death in filter(index.join, self._unexplained):
-                found.report(death, death.last_launches[::-1])
+    def explained_endings(self, only_newest: bool = False) -> Detections:
+        """The processes that ended in an unknown way, and of which the kernel log now tells."""
+        found = Detections()
+        if self.events and self._unexplained:
+            index = EventIndex(self.events.values())
+            for death in self._unexplained[-1:] if only_newest else self._unexplained:
+                if any(_explains(each.event, death) for each in index.join(death)):
+                    calls = {call.id: call for call in death.calls_named}
+                    found.report(death, [calls[number] for number in sorted(calls)])
             self._unexplained = [each for each in self._unexplained if each.id not in found.changed]
         return found
 
@@ -95,3 +97,7 @@ class Casebook:
     def sizes(self) -> list[sizes.KernelSizes]:
         self.judge(only=())
         return sizes.analyse(self.table.cells, self.watchdog_limit)
+
+
+def _explains(event: DriverEvent, death: Death) -> bool:
+    return not event.is_gpu or not (death.is_idle or event.is_minor)

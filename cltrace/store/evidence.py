@@ -254,7 +254,7 @@ class Evidence:
             casebook.add_events(log.gpu_events_during(recording.identity, last_ns))
             casebook.add_events(log.events_about(found.unexplained) if found.unexplained else ())
         if found.unexplained:
-            self._absorb(casebook.explained_endings(), casebook)
+            self._absorb(casebook.explained_endings(only_newest=True), casebook)
 
     def _add_host_log(self, casebook: Casebook) -> None:
         if log := self._host_log:

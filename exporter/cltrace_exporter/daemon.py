@@ -94,7 +94,7 @@ class Daemon:
         return [
             clock,
             health,
-            Driver(watch, ledger, recordings, health),
+            Driver(watch, ledger, recordings, health, copies),
             Processes(recordings, ingest, after_each=self._checkpoint_if_urgent),
             Incidents(ledger, series, settings.watchdog_seconds),
             hazards,

@@ -105,7 +105,7 @@ class Ledger:
         if any(facts.on_device for facts in new):  # suspects and bystanders draw on each other
             self._rejudge_recent()
         if found.unexplained:
-            new += self.absorb(self.casebook.explained_endings(), now_ns)
+            new += self.absorb(self.casebook.explained_endings(only_newest=True), now_ns)
         return new
 
     def _host_view(self, facts: Facts, now_ns: int) -> HostView:
@@ -134,15 +134,17 @@ class Ledger:
         held = self.casebook.facts
         self._to_judge.update(key for key, facts in held.items() if facts.recording == recording)
 
-    def take_events(self, events: list[DriverEvent], now_ns: int) -> None:
+    def take_events(self, events: list[DriverEvent], now_ns: int) -> list[Facts]:
+        """Returns the unknown endings that they have shown to be incidents."""
         for event in events:
             if event.is_gpu:
                 self._count_event(event, self.casebook.events.get(event.id))
             self.casebook.events[event.id] = self._unsaved_events[event.id] = event
-        if events:
-            self.has_news = True
-            self._rejudge_recent()
-            self.absorb(self.casebook.explained_endings(), now_ns)
+        if not events:
+            return []
+        self.has_news = True
+        self._rejudge_recent()
+        return self.absorb(self.casebook.explained_endings(), now_ns)
 
     def _count_event(self, event: DriverEvent, before: DriverEvent | None) -> None:
         counted = () if before is None or before.historic else before.kinds

@@ -11,7 +11,7 @@ from cltrace.capsule.model import SUFFIX as CAPSULE_SUFFIX
 from cltrace.detect.facts import Facts
 from cltrace.errors import CltraceError
 from cltrace.plain import from_plain, to_plain
-from cltrace.recording import folder, layout
+from cltrace.recording import folder, layout, unused_space
 from cltrace.recording.reader import Recording
 from cltrace.text import printable
 from cltrace_exporter.process import FollowedProcess, Progress
@@ -145,6 +145,9 @@ class Recordings:
             structlog.get_logger().warning("skipping a file", cause=printable(cause))
         self.unreadable[name] = fingerprint
 
+    def progress_of(self, recording: str) -> Progress | None:
+        return self._progress.get(recording)
+
     def note_progress(self, recording: str) -> None:
         self._changed.add(recording)
 
@@ -152,7 +155,10 @@ class Recordings:
         return {key: progress for key, progress in self._progress.items() if progress.copy_due}
 
     def close(self, name: str) -> None:
-        process = self.followed.pop(name)
+        process = self.followed[name]
+        if process.progress.done:
+            unused_space.give_back(process.recording)
+        del self.followed[name]
         process.recording.close()
         self._changed.add(process.recording.id)
         if process.progress.done:

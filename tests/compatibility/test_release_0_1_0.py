@@ -29,6 +29,8 @@ def test_the_evidence_has_every_kind_of_incident_and_hazard_of_that_release():
 def test_every_command_answers_as_it_did(released, form):
     for question in QUESTIONS:
         expected = ANSWERS[form][question]
+        if (form, question) == ("recordings", "explain"):  # an upgrade step of 0.2.0
+            expected = [each for each in expected if each["app"] != "killed"]
 
         assert cut_to(answer(question, FORMS[form]), expected) == expected, question
 

@@ -7,11 +7,12 @@ from tests.diagnosis.test_device_cases import log
 from tests.support.cases import said, suspects
 from tests.support.exporter import running_exporter
 from tests.support.programs import cltrace
+from tests.support.synthetic import Synthetic
 from tests.support.waiting import wait_for
 
 
-@pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGABRT, signal.SIGKILL])
-def test_a_signal_inside_a_kernel_is_a_death(lab, how):
+@pytest.mark.parametrize("how", [signal.SIGSEGV, signal.SIGABRT])
+def test_a_crash_inside_a_kernel_is_a_death(lab, how):
     program = """
         import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         launch("load").wait(); launch("spin"); queue.finish()
@@ -122,6 +123,55 @@ def test_an_oom_kill_is_joined_by_pid_even_with_nothing_in_flight(lab):
     for (death,) in (lab.explain(with_log=True), lab.explain(path=lab.state)):
         assert (death["cause"], death["confidence"]) == ("host_memory_exhausted", "confirmed")
         assert suspects(death) == []
+
+
+def test_a_busy_process_s_kill_is_an_incident_only_once_the_oom_killer_is_known(lab):
+    program = "launch('spin'); print(os.getpid(), flush=True); os.kill(os.getpid(), 9)"
+    with running_exporter(lab) as exporter:
+        pid = int(lab.run(program, exit_code=-9).stdout)
+        exporter.wait_until_read(lab)
+        assert lab.explain(path=lab.state) == lab.explain(with_log=True) == []
+        log_about(lab, "killed-for-memory.log", pid)
+        exporter.wait_for("cltrace_incidents_total", 1)
+        wait_for(lambda: lab.calls("--kernel", "spin", path=lab.state), "its recording's copy")
+
+    for (death,) in (lab.explain(with_log=True), lab.explain(path=lab.state)):
+        assert (death["cause"], death["confidence"]) == ("host_memory_exhausted", "confirmed")
+        assert "a launch of spin" in said(death)
+
+
+def test_an_unknown_ending_just_after_a_failure_on_the_device_is_a_death(lab):
+    for has_failed in (False, True):
+        process = Synthetic(lab.folder, app="failing" if has_failed else "healthy")
+        process.launch("warp")
+        process.fault() if has_failed else process.finish()
+        process.launch("blur")
+        process.end(clean=False)
+
+    found = [(each["app"], each["kind"]) for each in lab.explain()]
+
+    assert found == [("failing", "error"), ("failing", "death")]
+
+
+@pytest.mark.parametrize(("is_busy", "causes"), [(True, ["kernel_fault"]), (False, [])])
+def test_an_unknown_ending_at_the_driver_s_fault_is_that_fault(lab, is_busy, causes):
+    process = Synthetic(lab.folder, pid=4242)
+    process.launch("warp")
+    if not is_busy:
+        process.finish()
+    process.end(clean=False)
+    log(lab, "NVRM: Xid (PCI:0000:01:00): 31, pid=4242, name=python3, MMU Fault")
+
+    assert [each["cause"] for each in lab.explain(with_log=True)] == causes
+
+
+@pytest.mark.parametrize(("how", "deaths"), [(signal.SIGTERM, 0), (signal.SIGALRM, 1)])
+def test_a_signal_that_an_older_recorder_noted_still_counts(lab, how, deaths):
+    process = Synthetic(lab.folder)
+    process.launch("blur")
+    process.end(signal=how)
+
+    assert len(lab.explain()) == deaths
 
 
 def test_another_process_s_oom_kill_is_no_incident_and_no_driver_event(lab):

@@ -64,27 +64,29 @@ def test_a_stop_during_a_short_kernel_is_no_stall(lab):
     assert lab.explain(path=lab.state) == lab.explain("--stall-seconds", 2) == []
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_busy_service_that_is_asked_to_end_has_no_incident(lab, how):
-    with lab.running(BUSY, env=gpu(lab, slow_kernel="warp")) as process:
-        until_waiting(lab, process)
-        process.send_signal(how)
-        assert process.wait(60) == -how
+    with running_exporter(lab) as exporter:
+        with lab.running(BUSY, env=gpu(lab, slow_kernel="warp")) as process:
+            until_waiting(lab, process)
+            process.send_signal(how)
+            assert process.wait(60) == -how
+        exporter.wait_until_read(lab)
+        assert exporter.samples("cltrace_last_incident_timestamp_seconds") == []
 
-    assert lab.explain() == []
+    assert lab.explain() == lab.explain(path=lab.state) == []
+    assert lab.sizes()["warp"]["failures"] == 0
 
 
-def test_a_stalled_service_that_is_asked_to_end_has_died(lab):
+def test_a_stalled_service_that_is_ended_has_died(lab):
     with lab.running(BUSY, env=gpu(lab, slow_kernel="warp")) as process:
         until_paused(process)
         wait_for(lambda: lab.explain("--stall-seconds", 1), "the stall")
-        process.terminate()
-        process.wait(60)
 
     stall, death = lab.explain("--stall-seconds", 0.5)
 
     assert (stall["cause"], death["cause"]) == ("long_running", "process_died")
-    assert "SIGTERM" in death["summary"]
+    assert (death["confidence"], lab.sizes()["warp"]["failures"]) == ("possible", 0)
 
 
 def test_leaving_a_pool_with_busy_workers_is_no_incident(lab):
@@ -106,16 +108,6 @@ def test_leaving_a_pool_with_busy_workers_is_no_incident(lab):
 
     assert len(lab.calls("--kernel", "warp")) == 2
     assert lab.explain() == []
-
-
-def test_an_unknown_ending_blames_no_kernel_above_possible(lab):
-    with lab.running(BUSY, env=gpu(lab, slow_kernel="warp")) as process:
-        until_waiting(lab, process)
-
-    (death,) = lab.explain()
-
-    assert (death["cause"], death["confidence"]) == ("process_died", "possible")
-    assert lab.sizes()["warp"]["failures"] == 0
 
 
 @pytest.mark.parametrize(

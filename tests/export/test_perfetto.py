@@ -14,7 +14,7 @@ from cltrace.store.evidence import Evidence
 from tests.export.traces import Decoded
 from tests.support import cases
 from tests.support.exporter import running_exporter
-from tests.support.programs import MIB, cltrace, until_paused
+from tests.support.programs import MIB, cltrace, crash, until_paused
 from tests.support.waiting import wait_for
 
 
@@ -98,6 +98,7 @@ def test_a_call_that_never_returned_shows_also_once_its_recording_is_gone(lab, t
     with lab.running(cases.FREEZE, env=cases.gpu(lab, slow_kernel="warp")) as process:
         until_paused(process)
         wait_for(lambda: lab.calls()[-1]["api"] == "clFinish", "the wait to begin")
+        crash(process)
     with running_exporter(lab) as exporter:
         exporter.wait_until_read(lab)
     shutil.rmtree(lab.state / "recordings")

@@ -14,7 +14,7 @@ from tests.support.cases import GIB, gpu
 from tests.support.exporter import running_exporter
 from tests.support.programs import MIB, resume, until_paused
 from tests.support.prometheus import running_prometheus
-from tests.support.synthetic import Synthetic
+from tests.support.synthetic import Synthetic, last_active
 from tests.support.waiting import wait_for
 
 DEVICE = "0000:00:06.0"
@@ -114,7 +114,7 @@ def test_finished_recordings_are_pruned_only_after_they_are_counted(lab):
     for _ in range(3):
         process = Synthetic(lab.folder)
         process.refuse("warp")
-        os.utime(process.end(), (0, 0))
+        last_active(process.end(), 0)
     live = Synthetic(lab.folder)
 
     with running_exporter(lab) as exporter:

@@ -115,7 +115,8 @@ def test_while_the_exporter_is_stopped_the_ring_may_wrap_many_times(lab):
             if step % 100 == 0:
                 fails(allocate, 0); queue.finish()
         queue.finish()
-        os.kill(os.getpid(), signal.SIGKILL)
+        import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.abort()
     """
     env = gpu(lab, slow_kernel="") | {"CLTRACE_RING_MB": 0.1}
     with running_exporter(lab, "--stall-seconds", 600) as exporter:
@@ -125,7 +126,7 @@ def test_while_the_exporter_is_stopped_the_ring_may_wrap_many_times(lab):
             exporter.process.send_signal(signal.SIGSTOP)
             try:
                 resume(process)
-                assert process.wait(120) == -signal.SIGKILL
+                assert process.wait(120) == -signal.SIGABRT
             finally:
                 exporter.process.send_signal(signal.SIGCONT)
         exporter.wait_until_read(lab)

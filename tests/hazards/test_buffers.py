@@ -111,7 +111,7 @@ def crash_after_hazard(lab, buffer, **ending):
 
 def test_a_released_buffer_is_the_cause_only_of_a_crash_in_a_launch_that_had_it(lab):
     assert crash_after_hazard(lab, 7, signal=signal.SIGSEGV)["cause"] == "released_buffer"
-    assert crash_after_hazard(lab, 7, clean=False)["cause"] == "process_died"
+    assert crash_after_hazard(lab, 7, signal=signal.SIGXCPU)["cause"] == "process_died"
     unrelated = crash_after_hazard(lab, 8, signal=signal.SIGSEGV)
     assert (unrelated["cause"], "hazard" in said(unrelated)) == ("process_died", False)
 

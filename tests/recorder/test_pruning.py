@@ -11,7 +11,9 @@ import pytest
 
 from cltrace.recording import folder, layout
 from tests.faults.test_environment import small_disk
-from tests.support.synthetic import Synthetic
+from tests.support.exporter import running_exporter
+from tests.support.programs import until_paused
+from tests.support.synthetic import Synthetic, last_active
 
 DAY = 86400
 KINDS = ("healthy", "died", "failed", "running", "foreign", "half made")
@@ -36,7 +38,9 @@ def fill(place, seed, writers):
             file.write(b"my notes" if kind == "foreign" else b"")
             os.posix_fallocate(file.fileno(), 0, chance.randrange(1, 9) * 2**17)
         age = chance.choice([60, DAY / 2, 2.5 * DAY, 5 * DAY, 9 * DAY]) + number * 10
-        os.utime(path, (now, now - age))
+        last_active(path, now - age)
+        if number % 4 == 0 and kind != "half made":  # its later writes left the file's time alone
+            os.utime(path, (now, now - 30 * DAY))
 
 
 @pytest.mark.parametrize(("seed", "days", "megabytes"), [(1, 7, 1024), (2, 7, 5), (3, 2, 1.5)])
@@ -71,13 +75,13 @@ RANKS = [
         EXITED | failed("refusal"),
         killed_by(signal.SIGTERM) | failed("refusal"),
         {layout.STATE: layout.SNAPSHOT} | failed("refusal"),
-        {layout.HEAD: 7, layout.IDLE_BEFORE: 8},
+        {layout.HEAD: 8},  # an unknown ending
     ],
     [
         EXITED | failed("device"),
         killed_by(signal.SIGTERM) | {layout.GRAVEST: layout.GRAVITIES.index("stall")},
-        killed_by(signal.SIGSEGV) | failed("refusal") | {layout.IDLE_BEFORE: 1},
-        {layout.HEAD: 8, layout.IDLE_BEFORE: 8},
+        killed_by(signal.SIGSEGV) | failed("refusal"),
+        failed("device"),
         VERSION_1 | EXITED | failed("refusal"),  # its other words mean something else
         VERSION_1 | killed_by(signal.SIGTERM),
     ],
@@ -144,3 +148,39 @@ def test_a_copy_that_looks_healthy_had_an_incident_and_outlasts_refusals(lab):
     refused = leave(lab.folder, "refused", RANKS[1][2])
 
     assert folder.prune(str(lab.folder), keep_mb=1.5, all_had_incidents=True) == [refused.name]
+
+
+def test_age_counts_from_the_last_heartbeat_or_the_file_s_time_if_that_is_later(lab, prune):
+    crashed, now = killed_by(signal.SIGSEGV), time.time_ns()
+    long_ago = {layout.WALL_AT_HEARTBEAT: now - 8 * DAY * 10**9}
+    paths = [
+        leave(lab.folder, "old service", crashed | {layout.WALL_AT_HEARTBEAT: now}, age=8 * DAY),
+        leave(lab.folder, "fresh copy", crashed | long_ago),
+        leave(lab.folder, "old crash", crashed | long_ago, age=8 * DAY),
+    ]
+
+    prune(1024)
+
+    assert [path.exists() for path in paths] == [True, True, False]
+
+
+def test_the_exporter_gives_back_a_killed_process_s_unused_space_and_nothing_else(lab):
+    program = """
+        for _ in range(300):
+            launch("blur")
+        fails(allocate, 0); queue.finish(); pause()
+    """
+    with lab.running(program) as process:
+        until_paused(process)
+        (path,) = lab.recordings()
+        with running_exporter(lab) as exporter:
+            exporter.wait_for("cltrace_incidents_total", 1)
+        assert path.stat().st_blocks * 512 > 10 * 2**20, "a running process keeps its space"
+    os.utime(path, (1, time.time() - 3600))
+    content, age = path.read_bytes(), path.stat().st_mtime_ns
+
+    with running_exporter(lab) as exporter:
+        exporter.wait_until_read(lab)
+
+    assert path.stat().st_blocks * 512 < 2**20
+    assert (path.read_bytes() == content, path.stat().st_mtime_ns) == (True, age)

@@ -4,7 +4,7 @@ import pytest
 
 from cltrace.recording import folder
 from tests.support.programs import cltrace
-from tests.support.synthetic import Synthetic
+from tests.support.synthetic import Synthetic, last_active
 
 HOSTILE = '<b>"x"\n\x1b[2J[red]'
 
@@ -50,7 +50,7 @@ def test_names_stay_text_in_the_terminal(lab, command):
 def test_pruning_takes_old_then_healthy_recordings_and_never_live_or_foreign_files(tmp_path):
     def recording(age_days, clean=True):
         path = Synthetic(tmp_path).end(clean)
-        os.utime(path, (0, os.stat(path).st_mtime - age_days * 86400))
+        last_active(path, os.stat(path).st_mtime - age_days * 86400)
         return os.path.basename(path)
 
     ancient, died, healthy = recording(9, clean=False), recording(2, clean=False), recording(1)
@@ -67,7 +67,7 @@ def test_pruning_takes_old_then_healthy_recordings_and_never_live_or_foreign_fil
 
 def test_a_process_prunes_at_its_start_when_no_exporter_runs(lab):
     old = Synthetic(lab.folder).end()
-    os.utime(old, (0, 0))
+    last_active(old, 0)
 
     lab.run("", env={"CLTRACE_KEEP_DAYS": 1})
 

@@ -8,6 +8,7 @@ from cltrace_exporter.spans import Spans
 from tests.spans.conftest import TRACER
 from tests.spans.feeding import feed
 from tests.support import cases
+from tests.support.programs import crash
 from tests.support.waiting import wait_for
 
 LAUNCH = "clEnqueueNDRangeKernel"
@@ -121,6 +122,7 @@ with tracer.start_as_current_span("request") as span, cltrace.job("frozen"):
     with lab.running(TRACER + program, env=cases.gpu(lab, slow_kernel="warp")) as process:
         _, *request = json.loads(process.stdout.readline())
         wait_for(lambda: lab.calls()[-1]["api"] == "clFinish", "the wait to begin")
+        crash(process)
     feed(Spans(1.0, receiver.env), lab)
     (incident,), (job,) = receiver.named("incident"), receiver.named("frozen")
     assert [incident.trace, incident.parent] == [job.trace, job.parent] == request

@@ -2,6 +2,8 @@
 
 import json
 import os
+import resource
+import signal
 import subprocess
 import sys
 import textwrap
@@ -12,6 +14,7 @@ from click.testing import CliRunner
 
 from cltrace.commands.main import main
 from cltrace.commands.run import traced_environment
+from tests.support.waiting import wait_for
 
 KERNELS = ("load", "blur", "sharpen", "warp", "blend", "store")
 MIB = 2**20
@@ -154,3 +157,9 @@ def until_paused(process, line="ready"):
 def resume(process):
     process.stdin.write("\n")
     process.stdin.flush()
+
+
+def crash(process):
+    """With SIGABRT, and no core file. PoCL's compiler catches the first."""
+    resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+    wait_for(lambda: process.send_signal(signal.SIGABRT) or process.poll(), "its end")

@@ -48,6 +48,13 @@ def use(buffer, position=0, access=layout.READ | layout.WRITE, site=0):
     return int.from_bytes(layout.USE.pack(buffer, site, position, access), "little")
 
 
+def last_active(path, wall_seconds):
+    with open(path, "r+b") as file:
+        file.seek(8 * layout.WALL_AT_HEARTBEAT)
+        file.write(_packed([int(wall_seconds * 1e9)]))
+    os.utime(path, (wall_seconds, wall_seconds))
+
+
 def _packed(values):
     return b"".join(value.to_bytes(8, "little") for value in values)
 

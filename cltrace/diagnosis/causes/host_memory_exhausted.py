@@ -2,7 +2,7 @@
 
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.incident import CONFIRMED, LIKELY
-from cltrace.diagnosis.phrases import memory_in_use
+from cltrace.diagnosis.phrases import memory_in_use, unfinished_work
 
 
 def _rule(case: Case) -> Verdict | None:
@@ -19,7 +19,7 @@ def _rule(case: Case) -> Verdict | None:
         Basis.LOG_NAMES_PROCESS_OR_HARDWARE,
         CONFIRMED if kill.is_certain else LIKELY,
         "The kernel killed the process because the host, or its cgroup, ran out of memory.",
-        [memory_in_use(case.facts)],
+        [memory_in_use(case.facts), unfinished_work(case.facts)],
         advice,
     )
 

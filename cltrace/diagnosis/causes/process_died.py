@@ -11,8 +11,8 @@ from cltrace.recording.signals import signal_name
 from cltrace.text import format_seconds
 
 _UNKNOWN_ENDING = (
-    "The signal or exit status: only the process's parent gets that. SIGKILL, and an _exit or an "
-    "exec that cltrace did not see, look the same."
+    "The signal or exit status: only the process's parent gets that. SIGTERM, SIGKILL, and an "
+    "_exit or an exec that cltrace did not see, look the same."
 )
 
 

@@ -67,7 +67,7 @@ static enum worth worth_of_ending(const struct header *found) {
     uint64_t number = found->ending_code;
     if (found->ending == ENDING_SIGNAL)
         return number == SIGTERM || number == SIGINT || number == SIGHUP ? HEALTHY : GRAVE;
-    return found->head < found->idle_before ? MINOR : GRAVE;
+    return MINOR;
 }
 
 static enum worth worth_of_failures(const struct header *found) {
@@ -84,8 +84,9 @@ static bool may_remove(const struct stat *folder, int file) {
     return !fstat(file, &found) && found.st_uid == user;
 }
 
-static enum worth worth_of(int folder, const struct stat *place, const char *name) {
-    int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+/* Also dates it by its last heartbeat: writes through a mapping need not move the file's time. */
+static enum worth worth_of(int folder, const struct stat *place, struct file *listed) {
+    int file = openat(folder, listed->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file < 0) return MUST_STAY;
     struct header found;
     ssize_t wanted = offsetof(struct header, memory);
@@ -94,6 +95,8 @@ static enum worth worth_of(int folder, const struct stat *place, const char *nam
                   flock(file, LOCK_SH | LOCK_NB) == 0;
     close(file);
     if (!can_go) return MUST_STAY;
+    double last_beat = (double)found.wall_at_heartbeat / 1e9;
+    if (last_beat > listed->changed) listed->changed = last_beat;
     enum worth ending = worth_of_ending(&found), failures = worth_of_failures(&found);
     return ending > failures ? ending : failures;
 }
@@ -135,7 +138,7 @@ static void prune(DIR *listing, struct file *files) {
     for (size_t i = 0; i < count; i++) all += files[i].size;
     bool crowded = count > MAX_FILES || all > room || (disk.f_blocks && all > half_the_disk);
     for (struct file *file = files; file < files + count; file++) {
-        if (crowded || file->changed < oldest) file->worth = worth_of(folder, &place, file->name);
+        if (crowded || file->changed < oldest) file->worth = worth_of(folder, &place, file);
         if (file->worth == MUST_STAY) continue;
         if (file->changed < oldest) file->worth = EXPIRED;
         finished += file->size;

@@ -5,6 +5,7 @@ from cltrace_exporter.ledger import Ledger
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.present import Gauges
 from cltrace_exporter.parts.base import REST_SECONDS, Part
+from cltrace_exporter.parts.copies import Copies
 from cltrace_exporter.parts.health import Health
 from cltrace_exporter.recordings import Recordings
 from cltrace_exporter.sources.watch import DriverWatch
@@ -12,15 +13,25 @@ from cltrace_exporter.sources.watch import DriverWatch
 
 class Driver(Part):
     def __init__(
-        self, watch: DriverWatch, ledger: Ledger, recordings: Recordings, health: Health
+        self,
+        watch: DriverWatch,
+        ledger: Ledger,
+        recordings: Recordings,
+        health: Health,
+        copies: Copies,
     ) -> None:
         self._health = health
+        self._copies = copies
         self._watch, self._ledger, self._recordings = watch, ledger, recordings
 
     def poll(self, now_ns: int) -> float:
         gpu_events = self._watch.poll()
         self._health.take_events(gpu_events)
-        self._ledger.take_events(gpu_events + self._watch.take_process_events(), now_ns)
+        events = gpu_events + self._watch.take_process_events()
+        for death in self._ledger.take_events(events, now_ns):
+            if progress := self._recordings.progress_of(death.recording):
+                self._copies.ask(death.recording, progress, now_ns)
+                self._recordings.note_progress(death.recording)
         return 0 if self._watch.has_more else REST_SECONDS
 
     def save(self, store: Store, everything: bool) -> None:
