@@ -3,6 +3,8 @@
 import re
 import time
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from cltrace.driverlog.drivers import DRIVER_WORDS
@@ -23,8 +25,15 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _STRAY = "".join(chr(code) for code in range(32) if code not in (9, 27)) + "\x7f\ufeff\ufffd"
 _STRAY_OR_BLANK = _STRAY + " \t"
 _HEX_ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
-# A quick test before the slow ones.
-_MAY_MATTER = re.compile("|".join(map(re.escape, (*DRIVER_WORDS, *OTHER_WORDS, *ENDING_WORDS))))
+# A quick test before the slow ones. Grouped by their first letter, the words are found faster.
+_MAY_MATTER = re.compile(
+    "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(word[1:]) for word in words)})"
+        for first, words in groupby(
+            sorted((*DRIVER_WORDS, *OTHER_WORDS, *ENDING_WORDS)), itemgetter(0)
+        )
+    )
+)
 # Enough to know `dmesg -t` and `journalctl -o cat` for kernel logs when no GPU speaks in them.
 _KERNEL_TEXT = re.compile(
     r"Linux version \d|Kernel command line: |(?:ACPI|PM|NVRM|EXT4-fs|audit)[: ]|\[drm[\]:]"
