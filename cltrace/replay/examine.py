@@ -47,7 +47,6 @@ def examine(
         if not outcome.obstacle and not find_library():
             outcome.obstacle = _fetch_oclgrind(tell)
         library = find_library()
-        deadline = time.monotonic() + seconds
         if all_groups and math.prod(group_counts(launch, outcome.local_size)) > _MOST_GROUPS:
             outcome.obstacle = f"Oclgrind cannot run more than {_MOST_GROUPS:,} work-groups."
         macros = Macros({})

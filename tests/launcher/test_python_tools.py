@@ -62,6 +62,16 @@ def test_a_strict_or_profiled_python_says_nothing_more(lab, app, options):
     assert (done.returncode, kernels_launched(lab)) == (0, ["blur"])
 
 
+def test_a_debugger_stops_where_it_would(lab, app):
+    last = PROGRAM.count("\n")
+    session = f"break {last}\ncontinue\nnext\nquit\n"
+
+    done = run_beside_untraced(lab, [sys.executable, "-m", "pdb", app], input=session + "y\n")
+
+    assert f"app.py({last})<module>()" in done.stdout
+    assert kernels_launched(lab) == ["blur"]
+
+
 def test_a_python_without_opencl_has_its_own_path_and_only_cltrace_s_modules_more(lab):
     program = "import sys; print(sys.path); print(*sys.modules)"
     command = [sys.executable, "-W", "error", "-X", "importtime", "-c", program]

@@ -4,7 +4,7 @@ That Python may be of any age and may lack cltrace, so this file keeps to old sy
 the one package importable without the folder around it.
 
 The program did not ask for this code, so it bears names like those of Python's own frozen modules,
-which coverage tools and debuggers pass over.
+which coverage tools pass over.
 """
 
 if True:  # pragma: no cover  (coverage.py can start before this file has changed its name)
@@ -17,14 +17,6 @@ if True:  # pragma: no cover  (coverage.py can start before this file has change
 
     _HERE = os.path.dirname(os.path.abspath(__file__))
     _PACKAGE = os.path.dirname(os.path.dirname(_HERE))
-    _USED_BY_ATTACH = (
-        "cltrace",
-        "cltrace._version",
-        "cltrace.pyopencl",
-        "cltrace.recording",
-        "cltrace.recording.codes",
-        "cltrace.text",
-    )
 
     def _say(message):
         # type: (str) -> None
@@ -58,10 +50,24 @@ if True:  # pragma: no cover  (coverage.py can start before this file has change
                 rename(code, "<frozen " + fullname + ">")
                 return code
 
+        def is_for_tracing(name):
+            # type: (str) -> bool
+            if name.partition(".")[0] != "cltrace":
+                return False
+            if name == "cltrace" or name.startswith("cltrace.attach"):
+                return True
+            # What those import as they load, but not what a call such as `cltrace.read` imports.
+            importer = sys._getframe(2)  # type: Any
+            while importer and importer.f_code.co_filename.startswith("<frozen importlib"):
+                importer = importer.f_back
+            if not importer or importer.f_code.co_name != "<module>":
+                return False
+            return bool(importer.f_code.co_filename.startswith("<frozen cltrace"))
+
         class Finder:
             def find_spec(self, name, path=None, target=None):
                 # type: (str, Any, object) -> Any
-                if name not in _USED_BY_ATTACH and not name.startswith("cltrace.attach"):
+                if not is_for_tracing(name):
                     return None
                 # The application's own cltrace comes first, but not a mere folder of that name.
                 spec = PathFinder.find_spec(name, path)  # type: Any
