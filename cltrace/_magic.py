@@ -10,13 +10,13 @@ from typing import Any
 import cltrace
 from cltrace.commands.inputs import complain
 from cltrace.diagnosis.hazards import Hazard
-from cltrace.diagnosis.incident import POSSIBLE, Incident
+from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.profile import Profile, profile_of, profile_since
 from cltrace.errors import CltraceError
+from cltrace.evidence.evidence import Evidence
 from cltrace.recording import blind_spots, layout
-from cltrace.reporters.terminal_profile import print_profile
-from cltrace.reporters.terminal_verdicts import print_verdicts
-from cltrace.store.evidence import Evidence
+from cltrace.reporters.terminal.profile import print_profile
+from cltrace.reporters.terminal.verdicts import print_verdicts
 
 
 @dataclass
@@ -73,8 +73,8 @@ def _so_far() -> _SoFar | None:
             casebook = evidence.casebook
             return _SoFar(
                 casebook.incidents(),
-                [each for each in casebook.hazard_verdicts() if each.confidence != POSSIBLE],
-                profile_of(casebook.table.cells),
+                [each for each in casebook.hazard_verdicts() if each.is_above_possible],
+                profile_of(casebook.table.buckets),
                 blind_spots.describe(evidence.blind_spots.values()),
             )
     except CltraceError as error:

@@ -9,11 +9,11 @@ from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident, Source, Suspect
 from cltrace.diagnosis.profile import ProfileEntry, profile_of
 from cltrace.driverlog.event import DriverEvent
+from cltrace.evidence.evidence import Evidence
 from cltrace.recording import blind_spots
 from cltrace.recording.calls import BufferUse, Call
 from cltrace.recording.owner import Owner
 from cltrace.recording.stream import Stream, calls_in_order
-from cltrace.store.evidence import Evidence
 from cltrace.text import plural
 
 __all__ = [
@@ -53,7 +53,7 @@ class Trace:
                 _warn(line)
             self.incidents = evidence.casebook.incidents()
             self.hazards = evidence.casebook.hazard_verdicts()
-            self.profile = profile_of(evidence.casebook.table.cells).entries
+            self.profile = profile_of(evidence.casebook.table.buckets).entries
 
     @cached_property
     def calls(self) -> list[Call]:

@@ -10,13 +10,13 @@ import click
 import numpy as np
 
 from cltrace.commands.inputs import PATH_HELP, complain, json_option, opened, path_argument
-from cltrace.commands.work import Work, work_options
+from cltrace.commands.work import WorkFilter, work_options
 from cltrace.recording import clock, records
 from cltrace.recording.assembler import lists_of
 from cltrace.recording.calls import Call, CallMaker
 from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream, rows_in_order
-from cltrace.reporters import terminal
+from cltrace.reporters.terminal.calls import CALLS_HEADING, call_line
 from cltrace.text import iso_time, plural
 
 _STEP = 4096
@@ -30,7 +30,7 @@ def _kernels_called(typed: str, names: Mapping[int, str]) -> list[int]:
 
 
 def _chosen(
-    recording: Recording, failed: bool, kernel: str | None, work: Work, last: int | None
+    recording: Recording, failed: bool, kernel: str | None, work: WorkFilter, last: int | None
 ) -> Iterator[Call]:
     stream = Stream(recording)
     maker = CallMaker(recording.identity.pid, recording.names)
@@ -67,7 +67,7 @@ def command(
     path: Path,
     failed: bool,
     kernel: str | None,
-    work: Work,
+    work: WorkFilter,
     pid: int | None,
     last: int | None,
     as_json: bool,
@@ -79,7 +79,7 @@ def command(
     def show(line: str) -> None:
         nonlocal shown
         if not shown and not as_json:
-            click.echo(terminal.CALLS_HEADING)
+            click.echo(CALLS_HEADING)
         shown += 1
         sys.stdout.write(line + "\n")
 
@@ -94,7 +94,7 @@ def command(
                     default=vars,
                 )
             else:
-                line = terminal.call_line(call, wall_ns)
+                line = call_line(call, wall_ns)
             if last is None:
                 show(line)
             else:
@@ -104,7 +104,7 @@ def command(
     with opened(path, with_bar=last is not None or not sys.stdout.isatty()) as evidence:
         evidence.each_recording(read)
         if not shown and not latest:
-            Work(work.job).tell_of_doubts(evidence)
+            WorkFilter(work.job).tell_of_doubts(evidence)
     for _, _, line in sorted(latest):
         show(line)
     sys.stdout.flush()

@@ -11,20 +11,20 @@ import click
 from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
 from cltrace.commands.inputs import POSITIVE, complain, opened
+from cltrace.confidence import POSSIBLE
 from cltrace.debug import supervisor
 from cltrace.debug.examiner import Examiner
-from cltrace.debug.gaps import find_gaps
+from cltrace.debug.unchecked import find_unchecked
 from cltrace.diagnosis.causes import CAUSES
-from cltrace.diagnosis.incident import POSSIBLE
 from cltrace.diagnosis.source import belongs_to
 from cltrace.errors import CltraceError
+from cltrace.evidence.casebook import Casebook
+from cltrace.evidence.evidence import Evidence
+from cltrace.hazards import KINDS
 from cltrace.recording.folder import capsule_folder, default_folder
-from cltrace.store.casebook import Casebook
-from cltrace.store.evidence import Evidence
 from cltrace.text import plural
 
 _FOUND_SOMETHING = 3
-_ONLY_WASTEFUL = ("repeated_build", "growing_handles", "growing_memory")
 _OBSTACLES_SHOWN = 5
 
 
@@ -76,8 +76,8 @@ def command(
         status = _supervise(argv, environment, examiner)
     _examine_the_rest(examiner, Path(folder), token, time_limit)
     with opened(Path(folder), run=token) as evidence:
-        gaps = find_gaps(evidence, names)
-        for line in _coverage(examiner) + gaps.lines:
+        unchecked = find_unchecked(evidence, names)
+        for line in _coverage(examiner) + unchecked.lines:
             complain(line)
         casebook = evidence.casebook
         if casebook.facts or any(map(casebook.is_notable, casebook.hazards.values())):
@@ -86,7 +86,7 @@ def command(
             complain("found nothing")
         if _has_finding(casebook):
             status = _FOUND_SOMETHING
-    supervisor.end_as(status or int(gaps.missed_all_wanted))
+    supervisor.end_as(status or int(unchecked.missed_all_wanted))
 
 
 def _supervise(argv: Sequence[str], environment: dict[str, str], examiner: Examiner) -> int:
@@ -143,4 +143,4 @@ def _has_finding(casebook: Casebook) -> bool:
         if (incident.capsule or CAUSES[incident.cause].is_on_device) and not is_guess:
             return True
     hazards = casebook.hazard_verdicts()
-    return any(each.confidence != POSSIBLE and each.cause not in _ONLY_WASTEFUL for each in hazards)
+    return any(each.is_above_possible and not KINDS[each.cause].only_wastes for each in hazards)

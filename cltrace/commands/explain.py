@@ -3,12 +3,12 @@
 import click
 
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
-from cltrace.commands.work import Work, work_options
+from cltrace.commands.work import WorkFilter, work_options
 from cltrace.diagnosis.hazards import Hazard
-from cltrace.diagnosis.incident import POSSIBLE, Incident
+from cltrace.diagnosis.incident import Incident
 from cltrace.doctor.loader import with_load_errors
-from cltrace.reporters import terminal_verdicts
-from cltrace.store.evidence import Evidence
+from cltrace.evidence.evidence import Evidence
+from cltrace.reporters.terminal import verdicts
 
 
 @click.command(epilog=PATH_HELP)
@@ -20,7 +20,7 @@ from cltrace.store.evidence import Evidence
     help="Exit with 3 on an incident, unless recovered from, or a hazard above possible.",
 )
 @json_option
-def command(evidence: Evidence, work: Work, fail: bool, as_json: bool) -> None:
+def command(evidence: Evidence, work: WorkFilter, fail: bool, as_json: bool) -> None:
     """Say why each failure in PATH happened, and what to do."""
     every = evidence.casebook.incidents()
     incidents = with_load_errors(list(filter(work.has_incident, every)))
@@ -35,20 +35,20 @@ def command(evidence: Evidence, work: Work, fail: bool, as_json: bool) -> None:
         gate(evidence, trips, doubts)
 
 
-def _notable_hazards(evidence: Evidence, work: Work) -> list[Hazard]:
+def _notable_hazards(evidence: Evidence, work: WorkFilter) -> list[Hazard]:
     hazards = evidence.casebook.hazard_verdicts(work.has)
-    return [each for each in hazards if each.confidence != POSSIBLE]
+    return [each for each in hazards if each.is_above_possible]
 
 
 def print_verdicts(evidence: Evidence) -> None:
     incidents = with_load_errors(evidence.casebook.incidents())
-    _print(evidence, Work(), incidents, _notable_hazards(evidence, Work()))
+    _print(evidence, WorkFilter(), incidents, _notable_hazards(evidence, WorkFilter()))
 
 
 def _print(
-    evidence: Evidence, work: Work, incidents: list[Incident], hazards: list[Hazard]
+    evidence: Evidence, work: WorkFilter, incidents: list[Incident], hazards: list[Hazard]
 ) -> None:
-    terminal_verdicts.print_verdicts(
+    verdicts.print_verdicts(
         incidents,
         hazards,
         # With a filter, an event that hit another job would read as having hit nobody.

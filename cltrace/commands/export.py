@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from cltrace.commands.inputs import PATH_HELP, complain, with_evidence
+from cltrace.evidence.evidence import Evidence
 from cltrace.output import replacing
 from cltrace.recording.reader import Recording
 from cltrace.reporters.perfetto import Timeline
-from cltrace.store.evidence import Evidence
 from cltrace.text import plural
 
 

@@ -13,10 +13,10 @@ import click
 from cltrace.commands.progress import ReadingBar
 from cltrace.detect.detector import STALL_SECONDS
 from cltrace.errors import CltraceError
+from cltrace.evidence.evidence import Evidence
 from cltrace.plain import to_plain
 from cltrace.recording import blind_spots
 from cltrace.recording.folder import default_folder
-from cltrace.store.evidence import Evidence
 from cltrace.text import plural, printable
 
 

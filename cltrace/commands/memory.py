@@ -13,7 +13,7 @@ from cltrace.commands.inputs import (
     print_json,
 )
 from cltrace.diagnosis.memory import memory
-from cltrace.reporters.terminal_memory import print_memory
+from cltrace.reporters.terminal.memory import print_memory
 
 
 @click.command(epilog=PATH_HELP)

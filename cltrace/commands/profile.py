@@ -18,8 +18,8 @@ from cltrace.diagnosis.comparison import FEWEST_LAUNCHES, Change, Compared, Comp
 from cltrace.diagnosis.idle import idle
 from cltrace.diagnosis.profile import profile_of
 from cltrace.errors import CltraceError
-from cltrace.reporters.terminal_comparison import describe_ratio, describe_size, print_comparison
-from cltrace.reporters.terminal_profile import print_idle, print_profile
+from cltrace.reporters.terminal.comparison import describe_ratio, describe_size, print_comparison
+from cltrace.reporters.terminal.profile import print_idle, print_profile
 from cltrace.reporters.timing import describe_timings
 from cltrace.text import listed
 
@@ -51,14 +51,17 @@ def command(
             f"{fail_above:g} is below 1; a ratio of 1.1 allows 10% more", param_hint="--fail-above"
         )
     with opened(path) as evidence:
-        cells, waits = evidence.casebook.table.cells, idle(evidence.usage.idle)
+        buckets, waits = evidence.casebook.table.buckets, idle(evidence.usage.idle)
     if evidence.is_state_folder and (only_idle or (waits and not as_json)):
         complain("a state folder has the idle time only of the processes that had incidents")
-    profile, comparison, old_waits = profile_of(cells), None, None
+    profile, comparison, old_waits = profile_of(buckets), None, None
     unreadable = evidence.unreadable
     if against is not None:
         with opened(against) as old:
-            comparison, old_waits = compare(cells, old.casebook.table.cells), idle(old.usage.idle)
+            comparison, old_waits = (
+                compare(buckets, old.casebook.table.buckets),
+                idle(old.usage.idle),
+            )
         unreadable = unreadable + old.unreadable
     if as_json:
         for line in describe_timings((), profile.false_times):

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from cltrace.commands.inputs import PATH_HELP, with_evidence
+from cltrace.evidence.evidence import Evidence
 from cltrace.reporters.html import write_report
-from cltrace.store.evidence import Evidence
 from cltrace.text import printable
 
 

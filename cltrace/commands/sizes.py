@@ -3,8 +3,8 @@
 import click
 
 from cltrace.commands.inputs import PATH_HELP, json_option, print_json, with_evidence
-from cltrace.reporters import terminal_sizes
-from cltrace.store.evidence import Evidence
+from cltrace.evidence.evidence import Evidence
+from cltrace.reporters.terminal.sizes import print_sizes
 
 
 @click.command(epilog=PATH_HELP)
@@ -16,4 +16,4 @@ def command(evidence: Evidence, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif not evidence.is_empty:
-        terminal_sizes.print_sizes(found)
+        print_sizes(found)

@@ -8,9 +8,10 @@ from typing import Any, Protocol
 import click
 
 from cltrace.commands.inputs import complain
-from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION, HazardFacts
+from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION
 from cltrace.diagnosis.incident import Incident
-from cltrace.store.evidence import Evidence
+from cltrace.evidence.evidence import Evidence
+from cltrace.hazards.base import HazardFacts
 from cltrace.text import listed, printable
 
 
@@ -23,7 +24,7 @@ class _InJob(Protocol):
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkFilter:
     job: str | None = None
     item: str | None = None
 
@@ -95,6 +96,6 @@ def work_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option("--item", metavar="TEXT", callback=_not_blank, help="Only items with this text.")
     @functools.wraps(function)
     def run(*given: Any, job: str | None, item: str | None, **others: Any) -> None:
-        function(*given, work=Work(job, item), **others)
+        function(*given, work=WorkFilter(job, item), **others)
 
     return run

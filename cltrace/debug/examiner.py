@@ -17,10 +17,10 @@ from cltrace.capsule.file import Capsule, is_being_written, write_capsule
 from cltrace.capsule.model import SUFFIX, Examination, Launch
 from cltrace.capsule.saved import culprit
 from cltrace.errors import CltraceError
+from cltrace.evidence.capsules import capsules_in, free_name
 from cltrace.replay.conditions import conditions_of
 from cltrace.replay.examine import examine
 from cltrace.replay.program import prepare
-from cltrace.store.capsules import capsules_in, free_name
 
 _EDGES_SECONDS, _PROGRESS_SECONDS = 60.0, 10.0
 _MOST_KEPT = 100

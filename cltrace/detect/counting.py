@@ -14,7 +14,7 @@ from cltrace.detect.workload import (
     JOB_SIZE,
     UNSIZED,
     WORK_ITEMS,
-    Cell,
+    Bucket,
     Counts,
     Key,
     steps_of,
@@ -76,9 +76,9 @@ def count_rows(
     for dimension, size in (*sizes.items(), (EXPECTED, np.zeros(len(rows)))):
         known = chosen & (expected == (dimension == EXPECTED)) & (size >= 0) & (size < np.inf)
         own = figures | moved if dimension in (BYTES, EXPECTED) else figures
-        for group, cell in _cells(np.flatnonzero(known), owner, size, own):
+        for group, bucket in _buckets(np.flatnonzero(known), owner, size, own):
             subject = _subject(app, names, group >> 34, group >> 26 & 0xFF, group >> 10 & 0xFFFF)
-            counts.append((Key(*subject, dimension, group & 0x3FF), cell))
+            counts.append((Key(*subject, dimension, group & 0x3FF), bucket))
     return counts
 
 
@@ -111,12 +111,12 @@ def _ran_alone(rows: Table, passed: Mask, seconds: NDArray[np.float64]) -> Mask:
     return np.asarray(passed & usable & ~np.isnan(seconds))
 
 
-def _cells(
+def _buckets(
     at: NDArray[np.intp],
     owner: NDArray[np.int64],
     size: Sizes,
     figures: Mapping[str, NDArray[Any]],
-) -> Iterator[tuple[int, Cell]]:
+) -> Iterator[tuple[int, Bucket]]:
     if not len(at):
         return
     keys = owner[at] << 10 | steps_of(size[at])
@@ -138,7 +138,7 @@ def _cells(
             found = extreme.reduceat(np.where(ordered[of], size, np.nan), starts).tolist()
             columns[name] = [None if math.isnan(each) else each for each in found]
     for key, *fields in zip(keys[starts].tolist(), *columns.values(), strict=True):
-        yield key, Cell(**dict(zip(columns, fields, strict=True)))
+        yield key, Bucket(**dict(zip(columns, fields, strict=True)))
 
 
 def count_remainders(app: str, names: Names, remainders: Iterable[Remainder]) -> Counts:
@@ -147,7 +147,7 @@ def count_remainders(app: str, names: Names, remainders: Iterable[Remainder]) ->
         if SIZED[gained.api]:
             subject = _subject(app, names, gained.api, gained.device, gained.kernel)
             for dimension, smallest, largest in _known_sizes(gained):
-                cell = Cell(
+                bucket = Bucket(
                     launches=gained.calls,
                     passed=gained.completed,
                     timed=gained.timed,
@@ -161,9 +161,9 @@ def count_remainders(app: str, names: Names, remainders: Iterable[Remainder]) ->
                     has_sampler=True,
                 )
                 if gained.completed and dimension in DIMENSIONS:
-                    cell.largest_ok = largest if gained.largest_passed else smallest
+                    bucket.largest_ok = largest if gained.largest_passed else smallest
                 step = int(steps_of(np.asarray(largest)))
-                counts.append((Key(*subject, dimension, step), cell))
+                counts.append((Key(*subject, dimension, step), bucket))
     return counts
 
 

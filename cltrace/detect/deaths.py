@@ -5,7 +5,7 @@ import numpy as np
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import DEATH, Death, Error, Stall
 from cltrace.detect.history import History
-from cltrace.detect.scene import PRESENT, Scene
+from cltrace.detect.window import PRESENT, CallWindow
 from cltrace.recording import apis, layout, records, signals
 from cltrace.recording.records import Mask
 
@@ -26,26 +26,26 @@ def detect_death(
         return
     if stalls and all(stall.gate for stall in stalls) and signal not in signals.CRASHES:
         return  # nothing was running, and the stall has said it all
-    scene = history.scene(PRESENT, last)
-    rows, unfinished = scene.rows, _unfinished(history, scene)
+    window = history.window(PRESENT, last)
+    rows, unfinished = window.rows, _unfinished(history, window)
     inside = (rows["end"] == 0) & (rows["doubtful"] == 0) & _FATAL_TO_LEAVE[rows["api"]]
     subjects = rows.compress(inside if inside.any() else unfinished)
     last_launches = []
     if len(subjects):
         if subjects["flags"][0] & layout.BLOCKING:
-            unfinished |= scene.let_go(subjects, unfinished)
+            unfinished |= window.let_go(subjects, unfinished)
         place = rows.compress(unfinished) if unfinished.any() else subjects
     else:
         # A program that aborts over an error has one incident, not two.
         is_echo = signal is not None and (was_failing or since_error < _JUST_REFUSED_NS)
         if is_echo or not len(rows) or signal not in (None, *signals.CRASHES):
             return
-        latest = _last_launches(scene)
-        last_launches = scene.calls(latest)[::-1]
+        latest = _last_launches(window)
+        last_launches = window.calls(latest)[::-1]
         place = (rows.compress(latest) if latest.any() else rows)[::-1]
     subject = int(subjects["call"][0]) if len(subjects) else 0
     device, context = int(place["device"][0]), int(place["context"][0])
-    facts, calls = scene.facts(DEATH, 0, device, context, subject, unfinished)
+    facts, calls = window.facts(DEATH, 0, device, context, subject, unfinished)
     death = Death(**vars(facts), signal=signal, last_launches=last_launches)
     # The recorder leaves SIGTERM alone, so an unknown ending is most often a plain shutdown.
     if signal is None and (death.is_idle or not was_troubled):
@@ -54,8 +54,8 @@ def detect_death(
         found.report(death, calls)
 
 
-def _unfinished(history: History, scene: Scene) -> Mask:
-    rows, unfinished = scene.rows, scene.unfinished(None, PRESENT)
+def _unfinished(history: History, window: CallWindow) -> Mask:
+    rows, unfinished = window.rows, window.unfinished(None, PRESENT)
     if transfer := history.process.awaited_transfer():
         # The last thing that the process did may have been to wait for a dropped transfer.
         waited = rows["call"] == transfer
@@ -64,7 +64,7 @@ def _unfinished(history: History, scene: Scene) -> Mask:
     return unfinished
 
 
-def _last_launches(scene: Scene) -> Mask:
-    at = np.flatnonzero((scene.rows["api"] == records.LAUNCH) & (scene.rows["code"] == 0))[::-1]
-    newest = at[np.unique(scene.rows["kernel"][at], return_index=True)[1]]
-    return np.isin(np.arange(len(scene.rows)), np.sort(newest)[-_LAST_KERNELS:])
+def _last_launches(window: CallWindow) -> Mask:
+    at = np.flatnonzero((window.rows["api"] == records.LAUNCH) & (window.rows["code"] == 0))[::-1]
+    newest = at[np.unique(window.rows["kernel"][at], return_index=True)[1]]
+    return np.isin(np.arange(len(window.rows)), np.sort(newest)[-_LAST_KERNELS:])

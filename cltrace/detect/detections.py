@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from cltrace.detect.facts import Death, Facts, HazardFacts
+from cltrace.detect.facts import Death, Facts
 from cltrace.detect.workload import Counts
+from cltrace.hazards.base import HazardFacts
 from cltrace.recording.calls import Call
 from cltrace.recording.totals import Remainder
 

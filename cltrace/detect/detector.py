@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from cltrace.detect.deaths import detect_death
 from cltrace.detect.detections import Detections
 from cltrace.detect.errors import Errors
-from cltrace.detect.facts import Error, Facts, HazardFacts, Stall
-from cltrace.detect.hazards import GUARD_DAMAGED, UNCHECKED, hazards_of
+from cltrace.detect.facts import Error, Facts, Stall
+from cltrace.detect.hazards import GUARD_DAMAGED, hazards_among, noted_in
 from cltrace.detect.history import History
 from cltrace.detect.size_counter import SizeCounter
 from cltrace.detect.stalls import Stalls
 from cltrace.detect.violations import guard_violation
 from cltrace.recording import layout
 from cltrace.recording.assembler import Batch
+from cltrace.recording.hazard_entries import HazardTally
 from cltrace.recording.reader import Recording
 from cltrace.recording.records import Table
 from cltrace.recording.totals import TotalsCursor
@@ -44,7 +45,7 @@ class Detector:
         self._stalls = Stalls(self._history, stall_seconds)
         self._errors = Errors(self._history, self._sizes, self._stalls)
         self._recording, self._found = recording, Detections()
-        self._hazards: list[HazardFacts] = []
+        self._tallies: dict[str, HazardTally] = {}  # as last reported, by hazard
 
     @property
     def counted(self) -> Counted:
@@ -89,18 +90,21 @@ class Detector:
         remainders = self._totals.catch_up(next_seq)
         false_times = max(0, self._history.process.cells[layout.FALSE_TIMES] - self._false_times)
         self._false_times += false_times
-        known, self._hazards = (
-            {each.id: each for each in self._hazards},
-            hazards_of(self._recording),
-        )
-        for each in (each for each in self._hazards if each != known.get(each.id)):
-            if each.cause == GUARD_DAMAGED and each.calls:
-                facts = guard_violation(self._recording, each)
-                self._found.report(facts, None if each.id in known else facts.calls_named)
-            elif each.cause != UNCHECKED:
-                self._found.hazards.append(each)
+        self._take_hazards()
         self._found.remainders += remainders
         self._found.sizes += self._sizes.count_totals(remainders, false_times)
+
+    def _take_hazards(self) -> None:
+        entries = noted_in(self._recording)
+        changed = [each for each in entries if each.tally != self._tallies.get(each.common.id)]
+        self._found.hazards += hazards_among(changed)
+        for each in changed:
+            if each.entry.cause == GUARD_DAMAGED and each.common.calls:
+                facts = guard_violation(self._recording, each)
+                self._found.report(
+                    facts, None if each.common.id in self._tallies else facts.calls_named
+                )
+            self._tallies[each.common.id] = each.tally
 
     def look(self, now: int) -> None:
         """Call when the records have been read to their end, and the process is alive."""
@@ -110,7 +114,7 @@ class Detector:
     def finish(self) -> None:
         """No more records will be read. Call `look` first if the process is alive."""
         self._stalls.look(None, self._found)
-        self._hazards = []  # once more, for the length of the run
+        self._tallies.clear()  # once more, for the length of the run
         self.catch_up(None)
         self._found.sizes += self._sizes.count_held_back(None)
 

@@ -1,4 +1,4 @@
-"""What is known of one incident or hazard. Facts are stored; the verdict is worked out from them.
+"""What is known of one incident. Facts are stored; the verdict is worked out from them.
 
 Times are CLOCK_MONOTONIC of the process's boot, in ns, unless they say `wall`.
 """
@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from cltrace.recording import apis, codes, signals
 from cltrace.recording.calls import Call
-from cltrace.recording.model import Device, Holding, Identity, Library, Memory, Note
+from cltrace.recording.model import Device, Holding, Identity, Library, Line, Memory, Note
 from cltrace.text import format_site
 
 ERROR, STALL, DEATH, VIOLATION = "error", "stall", "death", "violation"
@@ -18,20 +18,6 @@ FINISHED, PROCESS_ENDED, UNTRACKED = "finished", "process ended", "untracked"
 # With no limit known, a shorter run is not taken for a timeout.
 WATCHDOG_SECONDS_AT_LEAST = 1.0
 MAX_REPEATED_IN = 200
-
-
-@dataclass(frozen=True)
-class Line:
-    """A line of the program, with the objects and bytes that it stands for."""
-
-    site: str | None = None
-    user_site: str | None = None
-    count: int = 0
-    bytes: int = 0
-
-    @property
-    def where(self) -> str | None:
-        return format_site(self.site, self.user_site)
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Gaps:
+class Unseen:
     """What the recording lacks."""
 
     libraries: list[Library] = field(default_factory=list)
@@ -121,7 +107,7 @@ class Facts:
     call: Call | None  # that failed, or that was waiting
     work: Work
     memory: Memory
-    gaps: Gaps
+    unseen: Unseen
     host: HostView = HostView()
 
     @property
@@ -287,59 +273,6 @@ class IdleTime:
     after: Line
     until: Line
     seconds: float
-
-
-@dataclass(frozen=True)
-class HazardCall:
-    id: int
-    api: str
-    kernel: str | None
-    line: Line
-    queue: int
-    position: int  # of the buffer among a kernel's arguments
-    writes: bool
-    time_ns: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class HazardFacts:
-    """A mistake that has brought no error: its first case in one process, and how often it came."""
-
-    id: str
-    recording: str
-    process: Identity
-    device: Device
-    cause: str
-    confidence: str
-    count: int
-    time_ns: int
-    wall_ns: int
-    last_ns: int
-    process_seconds: float = field(compare=False)  # since its first call
-    calls: list[HazardCall]  # the earlier first
-    buffer: int | None = None
-    made: Line | None = None  # these three are the buffer's lines
-    set: Line | None = None
-    released: Line | None = None
-    what: str = ""  # the objects that pile up; or the NumPy type; or what a replay found
-    argument: str = ""  # its name and type in the kernel's source
-    type: str = ""
-    source: str = ""  # a replay's line, and the command that runs it again
-    replay: str = ""
-    amount: int = 0  # of them; or bytes; or the ns of builds, or of a run
-    per_second: float = 0.0
-    holders: list[Line] = field(default_factory=list)
-    job: str | None = None
-    item: str | None = None
-
-    @property
-    def kernels(self) -> list[str]:
-        return list(dict.fromkeys(call.kernel for call in self.calls if call.kernel))
-
-    @property
-    def lines(self) -> list[Line]:
-        own = [line for line in (self.made, self.set, self.released) if line]
-        return [*(call.line for call in self.calls), *own, *self.holders[:4]]
 
 
 KINDS: dict[str, type[Facts]] = {kind.kind: kind for kind in (Error, Stall, Death, Violation)}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cltrace.detect.scene import CALLS_KEPT, Scene
+from cltrace.detect.window import CALLS_KEPT, CallWindow
 from cltrace.recording import layout, records
 from cltrace.recording.assembler import Batch, lists_of
 from cltrace.recording.calls import Call, CallMaker
@@ -43,13 +43,13 @@ class History:
         self._note_progress(rows, batch.settled & (rows["seen"] != 0), complete)
         self._remember(batch)
 
-    def scene(self, seq: int, time: int) -> Scene:
+    def window(self, seq: int, time: int) -> CallWindow:
         batch = self._batch
         if self._all is None:
             words = np.concatenate([self._settled, batch.words if batch else self._unsettled])
             self._all = words[np.unique(words[:, 2], return_index=True)[1]]
         lists = np.concatenate([self._lists, batch.lists]) if batch else self._lists
-        return Scene(self.process, self._all, lists, seq, time, self._records_lost)
+        return CallWindow(self.process, self._all, lists, seq, time, self._records_lost)
 
     def calls(self, batch: Batch, numbers: Words) -> list[Call]:
         """Those of them that the batch holds."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from cltrace.detect.counting import count_remainders, count_rows
 from cltrace.detect.history import History
-from cltrace.detect.scene import JUST_BEFORE_NS, LAST_BEFORE_NS
-from cltrace.detect.workload import UNSIZED, Cell, Counts, Key
+from cltrace.detect.window import JUST_BEFORE_NS, LAST_BEFORE_NS
+from cltrace.detect.workload import UNSIZED, Bucket, Counts, Key
 from cltrace.recording import records
 from cltrace.recording.assembler import Batch
 from cltrace.recording.model import UNNAMED
@@ -64,5 +64,5 @@ class SizeCounter:
         counts = count_remainders(process.identity.app, process.names, remainders)
         if false_times:
             key = Key(process.identity.app, UNNAMED, False, UNNAMED, UNSIZED, 0)
-            counts.append((key, Cell(false_times=false_times)))
+            counts.append((key, Bucket(false_times=false_times)))
         return counts

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from cltrace.detect.detections import Detections
-from cltrace.detect.facts import FINISHED, PROCESS_ENDED, STALL, UNTRACKED, Error, Line, Stall
+from cltrace.detect.facts import FINISHED, PROCESS_ENDED, STALL, UNTRACKED, Error, Stall
 from cltrace.detect.history import History
-from cltrace.detect.scene import PRESENT
+from cltrace.detect.window import PRESENT
 from cltrace.recording import apis, layout, records
 from cltrace.recording.assembler import Batch, find
 from cltrace.recording.clock import last_awake
+from cltrace.recording.model import Line
 from cltrace.recording.records import Table
 
 _CAN_STALL = ~records.having_role(apis.BUILD)
@@ -57,9 +58,9 @@ class Stalls:
         So the longest of their limits counts, wherever the wait itself was made."""
         if not self._jobs_have_limits:
             return self._app_limit
-        scene = self._history.scene(seq, now)
-        unfinished = scene.unfinished(int(row["context"][0])) & (scene.rows["seen"] == 0)
-        pending = scene.rows.compress(unfinished)
+        window = self._history.window(seq, now)
+        unfinished = window.unfinished(int(row["context"][0])) & (window.rows["seen"] == 0)
+        pending = window.rows.compress(unfinished)
         running = pending[np.unique(pending["queue"], return_index=True)[1]]
         limits = (running if len(running) else row)["stall_limit"].tolist()
         longest = max((float(limit) for limit in limits if limit > 0), default=None)
@@ -120,7 +121,7 @@ class Stalls:
 
     def _held_wait_ended(self, found: Detections, wait: np.void) -> None:
         began, ended, call = (int(wait[name]) for name in ("time", "end", "call"))
-        rows = self._history.scene(call, ended).rows
+        rows = self._history.window(call, ended).rows
         transfer = rows.compress(rows["handle"] == wait["inline"][0])[-1:]
         if len(transfer):
             self._stalled(found, transfer, began, ended, call, gil_held=True)
@@ -182,9 +183,9 @@ class Stalls:
         gate: Line | None,
         own_limit: float | None,
     ) -> None:
-        scene, context = self._history.scene(seq, now), int(row["context"][0])
-        rows = scene.rows
-        unfinished = scene.unfinished(context) & (rows["seen"] == 0)
+        window, context = self._history.window(seq, now), int(row["context"][0])
+        rows = window.rows
+        unfinished = window.unfinished(context) & (rows["seen"] == 0)
         anchor = int(
             rows["call"][unfinished][0] if unfinished.any() and not gate else row["call"][0]
         )
@@ -192,7 +193,7 @@ class Stalls:
             return
         if len(self._anchors) > _MAX_ANCHORS:
             self._anchors.clear()
-        unfinished |= scene.let_go(row, unfinished)
+        unfinished |= window.let_go(row, unfinished)
         device = int(row["device"][0] or rows["device"][unfinished].max(initial=0))
         mine = (rows["context"] == context) & (rows["flags"] & layout.BLOCKING != 0)
         waits = rows.compress(mine & ((rows["end"] == 0) | (rows["end"] > now)))
@@ -201,7 +202,7 @@ class Stalls:
             row if gil_held or gate or not len(waits) else dropping if len(dropping) else waits
         )
         call = int(subject["call"][0])
-        facts, calls = scene.facts(STALL, anchor, device, context, call, unfinished, began=since)
+        facts, calls = window.facts(STALL, anchor, device, context, call, unfinished, began=since)
         gil_held = gil_held or bool(len(dropping))
         stall = Stall(
             **vars(facts), anchor=anchor, gil_held=gil_held, gate=gate, own_limit=own_limit

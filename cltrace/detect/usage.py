@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from cltrace.detect.facts import IdleTime, Line, MemoryLine, MemoryUse
+from cltrace.detect.facts import IdleTime, MemoryLine, MemoryUse
 from cltrace.recording import layout
+from cltrace.recording.model import Line
 from cltrace.recording.reader import Recording
 
 

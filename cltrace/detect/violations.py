@@ -2,15 +2,8 @@
 
 from dataclasses import replace
 
-from cltrace.detect.facts import (
-    VIOLATION,
-    Gaps,
-    GuardDamage,
-    HazardFacts,
-    Violation,
-    Work,
-    incident_id,
-)
+from cltrace.detect.facts import VIOLATION, GuardDamage, Unseen, Violation, Work, incident_id
+from cltrace.hazards.base import Noted
 from cltrace.recording.calls import Call
 from cltrace.recording.clock import wall_ns
 from cltrace.recording.model import Device, Process
@@ -33,20 +26,27 @@ def violation_of(process: Process, device: Device, launch: Call) -> Violation:
         call=replace(launch, code=0, status="complete", device=device.label),
         work=Work(launch.start_ns),
         memory=process.cells.memory(number),
-        gaps=Gaps(),
+        unseen=Unseen(),
     )
 
 
-def guard_violation(process: Process, noted: HazardFacts) -> Violation:
+def guard_violation(process: Process, noted: Noted) -> Violation:
     """The recorder keeps damaged guard zones in its table of hazards."""
-    first = noted.calls[0]
-    launch = Call(first.id, process.identity.pid, LAUNCH_API, first.time_ns, kernel=first.kernel)
-    launch.site, launch.user_site, launch.queue = first.line.site, first.line.user_site, first.queue
-    launch.job, launch.item = noted.job, noted.item
-    reach = noted.amount if noted.what == "past_end" else -noted.amount
-    return replace(
-        violation_of(process, noted.device, launch),
-        last_ns=noted.last_ns,
-        repeats=noted.count,
-        damage=GuardDamage(first.position, noted.argument, reach, noted.made),
+    common = noted.common
+    first = common.calls[0]
+    launch = Call(
+        id=first.id,
+        pid=process.identity.pid,
+        api=LAUNCH_API,
+        start_ns=first.time_ns,
+        kernel=first.kernel,
+        site=first.line.site,
+        user_site=first.line.user_site,
+        queue=first.queue,
+        job=common.job,
+        item=common.item,
     )
+    reach = noted.tally.amount if noted.entry.what == "past_end" else -noted.tally.amount
+    damage = GuardDamage(first.position, noted.entry.argument, reach, noted.line(noted.entry.made))
+    violation = violation_of(process, common.device, launch)
+    return replace(violation, last_ns=common.last_ns, repeats=common.count, damage=damage)

@@ -18,7 +18,7 @@ DEVICE, SAMPLED, POLLED = "device", "sampled", "polled"
 ENOUGH_SAMPLES = 10
 STEPS_PER_DOUBLING = 4
 MAX_KERNELS = 1000
-MAX_CELLS = 50_000
+MAX_BUCKETS = 50_000
 
 
 def steps_of(sizes: ArrayLike) -> NDArray[np.int64]:
@@ -41,7 +41,7 @@ class Key(NamedTuple):
 
 
 @dataclass
-class Cell:
+class Bucket:
     launches: int = 0
     passed: int = 0
     failures: int = 0
@@ -92,7 +92,7 @@ class Cell:
             return None
         return self.timed_size / self.timed, self.timed_seconds / self.timed
 
-    def add(self, other: "Cell") -> None:
+    def add(self, other: "Bucket") -> None:
         self.launches += other.launches
         self.passed += other.passed
         self.failures += other.failures
@@ -115,31 +115,31 @@ class Cell:
             self.smallest_failed = min(other.smallest_failed, known)
 
 
-Counts = list[tuple[Key, Cell]]
+Counts = list[tuple[Key, Bucket]]
 
 
 class SizeTable:
     def __init__(self) -> None:
-        self.cells: dict[Key, Cell] = {}
+        self.buckets: dict[Key, Bucket] = {}
         self.passed: dict[tuple[str, str], int] = {}  # by app and kernel
         self.changed: set[Key] = set()
 
-    def add(self, counts: Iterable[tuple[Key, Cell]]) -> None:
-        for key, cell in counts:
-            if key not in self.cells:
-                key = self._admit(key, cell)
-                self.cells.setdefault(key, Cell())
-            self.cells[key].add(cell)
+    def add(self, counts: Iterable[tuple[Key, Bucket]]) -> None:
+        for key, bucket in counts:
+            if key not in self.buckets:
+                key = self._admit(key, bucket)
+                self.buckets.setdefault(key, Bucket())
+            self.buckets[key].add(bucket)
             self.changed.add(key)
             known = self.passed.get((key.app, key.kernel), 0)
             self.passed[key.app, key.kernel] = known + (
-                cell.passed if key.dimension in (BYTES, UNSIZED) else 0
+                bucket.passed if key.dimension in (BYTES, UNSIZED) else 0
             )
 
-    def _admit(self, key: Key, cell: Cell) -> Key:
-        room = 2 if cell.failures else 1  # kernels that fail may go past the caps
+    def _admit(self, key: Key, bucket: Bucket) -> Key:
+        room = 2 if bucket.failures else 1  # kernels that fail may go past the caps
         is_known = (key.app, key.kernel) in self.passed
-        if len(self.cells) < room * MAX_CELLS and (
+        if len(self.buckets) < room * MAX_BUCKETS and (
             is_known or len(self.passed) < room * MAX_KERNELS
         ):
             return key

@@ -1,7 +1,7 @@
 """Which launches an incident counts against, by size. That follows its verdict."""
 
 from cltrace.detect.facts import Facts
-from cltrace.detect.workload import DIMENSIONS, Cell, Counts, Key, steps_of
+from cltrace.detect.workload import DIMENSIONS, Bucket, Counts, Key, steps_of
 from cltrace.recording.calls import Call
 
 
@@ -12,7 +12,7 @@ def count_failures(facts: Facts, suspects: list[Call]) -> Counts:
     return [
         (
             Key(facts.process.app, kernel, True, call.device, name, int(steps_of(float(size)))),
-            Cell(failures=1, shared_failures=int(is_shared), smallest_failed=float(size)),
+            Bucket(failures=1, shared_failures=int(is_shared), smallest_failed=float(size)),
         )
         for kernel, call in oldest.items()
         for name, size in zip(DIMENSIONS, (call.bytes, call.work_items, call.job_size), strict=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 from cltrace.capsule.saved import SavedLaunch
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Death, Error, Facts, HazardFacts
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Death, Error, Facts
 from cltrace.diagnosis.join import Joined
+from cltrace.hazards.base import HazardFacts
 from cltrace.recording import codes, signals
 from cltrace.recording.calls import Call
 

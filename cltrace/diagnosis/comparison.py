@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from cltrace.detect.workload import DIMENSIONS, SAMPLED, Cell, Key
+from cltrace.detect.workload import DIMENSIONS, SAMPLED, Bucket, Key
 from cltrace.diagnosis.profile import ProfileEntry, profile_of
 
 FEWEST_LAUNCHES = 5  # whose spread says anything
@@ -13,7 +13,7 @@ _STANDARD_ERRORS = 3
 _SAMPLE_SECONDS = 0.001
 _LEAST_CHANGE = 0.005  # anything less reads as 1.00x
 
-_BySize = dict[tuple[str, int], Cell]  # by dimension and step
+_BySize = dict[tuple[str, int], Bucket]  # by dimension and step
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Comparison:
     gone: list[ProfileEntry]  # only in the old one
 
 
-def compare(new: Mapping[Key, Cell], old: Mapping[Key, Cell]) -> Comparison:
+def compare(new: Mapping[Key, Bucket], old: Mapping[Key, Bucket]) -> Comparison:
     """Over all apps and devices: a release may run under another name, or on another card."""
     sizes, old_sizes = _by_subject(new), _by_subject(old)
     earlier = {(entry.kernel, entry.is_kernel): entry for entry in profile_of(old).entries}
@@ -105,11 +105,11 @@ def compare(new: Mapping[Key, Cell], old: Mapping[Key, Cell]) -> Comparison:
     return Comparison(rows, list(earlier.values()))
 
 
-def _by_subject(cells: Mapping[Key, Cell]) -> dict[tuple[str, bool], _BySize]:
-    merged: dict[tuple[str, bool], _BySize] = defaultdict(lambda: defaultdict(Cell))
-    for key, cell in cells.items():
-        if key.dimension in DIMENSIONS and cell.timed:
-            merged[key.kernel, key.is_kernel][key.dimension, key.step].add(cell)
+def _by_subject(buckets: Mapping[Key, Bucket]) -> dict[tuple[str, bool], _BySize]:
+    merged: dict[tuple[str, bool], _BySize] = defaultdict(lambda: defaultdict(Bucket))
+    for key, bucket in buckets.items():
+        if key.dimension in DIMENSIONS and bucket.timed:
+            merged[key.kernel, key.is_kernel][key.dimension, key.step].add(bucket)
     return merged
 
 
@@ -140,7 +140,7 @@ def _compared(entry: ProfileEntry, new: _BySize, old: _BySize) -> Compared:
     return Compared(entry, whole, sizes, remark)
 
 
-def _size_change(dimension: str, new: Cell, old: Cell) -> SizeChange:
+def _size_change(dimension: str, new: Bucket, old: Bucket) -> SizeChange:
     size, old_size = new.timed_size / new.timed, old.timed_size / old.timed
     seconds, old_seconds = new.timed_seconds / new.timed, old.timed_seconds / old.timed
     margins, noise = (_margin(new), _margin(old)), None
@@ -151,14 +151,14 @@ def _size_change(dimension: str, new: Cell, old: Cell) -> SizeChange:
     return SizeChange(dimension, size, new.timed, old.timed, Change(seconds, old_seconds, noise))
 
 
-def _margin(cell: Cell) -> float | None:
+def _margin(bucket: Bucket) -> float | None:
     """Of the mean. The launches' measured times hold the sampling's error as well as their own."""
-    count = cell.timed
-    if count < FEWEST_LAUNCHES or not cell.has_sampler:
+    count = bucket.timed
+    if count < FEWEST_LAUNCHES or not bucket.has_sampler:
         return None
-    mean = cell.timed_seconds / count
-    variance = max(cell.squared_seconds / count - mean * mean, 0) * count / (count - 1)
-    one_sample = _SAMPLE_SECONDS / count if cell.timing == SAMPLED else 0
+    mean = bucket.timed_seconds / count
+    variance = max(bucket.squared_seconds / count - mean * mean, 0) * count / (count - 1)
+    one_sample = _SAMPLE_SECONDS / count if bucket.timing == SAMPLED else 0
     return _students_t(count - 1) * max(math.sqrt(variance / count), one_sample)
 
 

@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from cltrace.capsule.saved import SavedLaunch
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, HazardFacts, Violation
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, Violation
 from cltrace.detect.workload import Counts
 from cltrace.diagnosis import remarks, source
 from cltrace.diagnosis.blame import count_failures
 from cltrace.diagnosis.case import Case, Cause, Verdict, Watchdog
 from cltrace.diagnosis.causes import weigh
-from cltrace.diagnosis.hazards.links import HazardIndex
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE, Incident
+from cltrace.diagnosis.hazard_links import HazardIndex
+from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.join import EventIndex, Joined
 from cltrace.diagnosis.suspects import Ranking
 from cltrace.driverlog.event import DriverEvent
+from cltrace.hazards.base import HazardFacts
 from cltrace.text import iso_time
 
 # No shorter than what counts as running, or a hang could confirm itself by its own limit.
@@ -130,7 +132,7 @@ def _incident(
 ) -> Incident:
     facts, error, confidence = case.facts, case.error, verdict.confidence
     suspects = ranking.rank(verdict.suspects)
-    if facts.gaps.libraries and verdict.assumes_all_work_seen:
+    if facts.unseen.libraries and verdict.assumes_all_work_seen:
         confidence = LIKELY if confidence == CONFIRMED else POSSIBLE
     closing = remarks.hazards(case, cause) + remarks.closing(case, suspects, ranking.total)
     closing += remarks.other_items(facts, verdict.suspects)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cltrace.detect.facts import IdleTime, Line
+from cltrace.detect.facts import IdleTime
+from cltrace.recording.model import Line
 from cltrace.text import format_site
 
 

@@ -7,8 +7,6 @@ from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.owner import Owner
 from cltrace.text import format_bytes, format_site, listed, plural
 
-CONFIRMED, LIKELY, POSSIBLE = "confirmed", "likely", "possible"
-
 
 @dataclass
 class Suspect:

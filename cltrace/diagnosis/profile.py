@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cltrace.detect.workload import COUNTED_ONCE, Cell, Key
+from cltrace.detect.workload import COUNTED_ONCE, Bucket, Key
 from cltrace.recording import apis
 from cltrace.recording.model import UNNAMED
 
@@ -34,33 +34,39 @@ def takes_device_time(key: Key) -> bool:
     return key.dimension in COUNTED_ONCE and (key.is_kernel or is_transfer)
 
 
-def profile_of(cells: Mapping[Key, Cell]) -> Profile:
+def profile_of(buckets: Mapping[Key, Bucket]) -> Profile:
     """Over all apps and devices."""
-    merged: dict[tuple[str, bool], Cell] = defaultdict(Cell)
-    for key, cell in cells.items():
+    merged: dict[tuple[str, bool], Bucket] = defaultdict(Bucket)
+    for key, bucket in buckets.items():
         if takes_device_time(key):
-            merged[key.kernel, key.is_kernel].add(cell)
+            merged[key.kernel, key.is_kernel].add(bucket)
     entries = [
         ProfileEntry(
-            *subject, cell.attempts, cell.bytes, cell.seconds, 0.0, cell.timing, cell.samples
+            *subject,
+            bucket.attempts,
+            bucket.bytes,
+            bucket.seconds,
+            0.0,
+            bucket.timing,
+            bucket.samples,
         )
-        for subject, cell in merged.items()
+        for subject, bucket in merged.items()
     ]
     for entry in entries:
         if entry.is_kernel and entry.kernel == UNNAMED:
             entry.launches = _unnamed_launches(merged)
-    once = (cell for key, cell in cells.items() if key.dimension in COUNTED_ONCE)
-    return _with_shares(entries, sum(cell.false_times for cell in once))
+    once = (bucket for key, bucket in buckets.items() if key.dimension in COUNTED_ONCE)
+    return _with_shares(entries, sum(bucket.false_times for bucket in once))
 
 
-def _unnamed_launches(merged: Mapping[tuple[str, bool], Cell]) -> int:
+def _unnamed_launches(merged: Mapping[tuple[str, bool], Bucket]) -> int:
     """What the named kernels leave of the whole: a launch of which half was overwritten may have
     its beginning under its name and its end here, or the other way round."""
-    whole, named = Cell(), 0
-    for (kernel, is_kernel), cell in merged.items():
+    whole, named = Bucket(), 0
+    for (kernel, is_kernel), bucket in merged.items():
         if is_kernel:
-            whole.add(cell)
-            named += 0 if kernel == UNNAMED else cell.attempts
+            whole.add(bucket)
+            named += 0 if kernel == UNNAMED else bucket.attempts
     return max(whole.attempts - named, 0)
 
 

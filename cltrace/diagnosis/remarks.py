@@ -2,11 +2,11 @@
 
 from cltrace.detect.facts import MAX_REPEATED_IN, Error, Facts, JobItem
 from cltrace.diagnosis.case import Case, Cause
-from cltrace.diagnosis.hazards import words_for
 from cltrace.diagnosis.incident import Suspect
 from cltrace.diagnosis.join import Joined, knows_driver_of
 from cltrace.diagnosis.phrases import at
 from cltrace.driverlog.xids import describe_xid
+from cltrace.hazards.base import EvidenceFor
 from cltrace.recording.blind_spots import describe_library, describe_unrecorded
 from cltrace.recording.calls import Call
 from cltrace.recording.codes import describe_code
@@ -55,10 +55,10 @@ def hazards(case: Case, cause: Cause) -> list[str]:
     limit = case.watchdog.seconds if case.watchdog else None
     lines = []
     for hazard in case.hazards:
-        is_about_memory = hazard.cause.startswith("growing_")
+        is_about_memory = hazard.evidence_for is EvidenceFor.SHORTAGE_OF_MEMORY
         if hazard.cause == cause.name or (is_about_memory and not cause.is_about_memory):
             continue
-        if words := words_for(hazard, lambda _: limit):
+        if words := hazard.words(limit):
             lines.append(
                 f"A hazard came first ({hazard.cause}, {hazard.confidence}): {words.summary}"
             )
@@ -149,12 +149,12 @@ def unseen(case: Case, log_given: bool) -> list[str]:
         lines.append("The kernel log was not read, so a driver fault or reset cannot be ruled out.")
     if facts.host_pid is None:
         lines.append("The process ran in a container, and its pid on the host is unknown.")
-    for library in facts.gaps.libraries:
+    for library in facts.unseen.libraries:
         lines.append(f"{describe_library(library)}: the traced kernels may be innocent.")
-    if facts.gaps.unrecorded_calls:
-        lines.append(f"{describe_unrecorded(facts.gaps.unrecorded_calls)}.")
-    if facts.gaps.records_lost:
+    if facts.unseen.unrecorded_calls:
+        lines.append(f"{describe_unrecorded(facts.unseen.unrecorded_calls)}.")
+    if facts.unseen.records_lost:
         lines.append(
-            f"{plural(facts.gaps.records_lost, 'earlier record')} had been overwritten unread."
+            f"{plural(facts.unseen.records_lost, 'earlier record')} had been overwritten unread."
         )
     return lines

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from statistics import linear_regression
 
-from cltrace.detect.workload import BYTES, DIMENSIONS, EXPECTED, UNSIZED, Cell, Key
+from cltrace.detect.workload import BYTES, DIMENSIONS, EXPECTED, UNSIZED, Bucket, Key
 
 LEVEL = 0.01
 TEST = "one-sided Fisher exact test at each step between sizes, Bonferroni-corrected, level 0.01"
@@ -69,40 +69,40 @@ class KernelSizes:
 
 
 def analyse(
-    cells: Mapping[Key, Cell], watchdog_of: Callable[[str], float | None]
+    buckets: Mapping[Key, Bucket], watchdog_of: Callable[[str], float | None]
 ) -> list[KernelSizes]:
     """Most failures first. Allocations and transfers are listed only if they failed."""
-    by_kernel: dict[tuple[str, str, bool], dict[Key, Cell]] = defaultdict(dict)
-    for key, cell in cells.items():
+    by_kernel: dict[tuple[str, str, bool], dict[Key, Bucket]] = defaultdict(dict)
+    for key, bucket in buckets.items():
         if key.dimension != EXPECTED:
-            by_kernel[key.app, key.kernel, key.is_kernel][key] = cell
+            by_kernel[key.app, key.kernel, key.is_kernel][key] = bucket
     found = [
         _kernel(app, kernel, own, watchdog_of)
         for (app, kernel, is_kernel), own in by_kernel.items()
-        if is_kernel or any(cell.failures for cell in own.values())
+        if is_kernel or any(bucket.failures for bucket in own.values())
     ]
     return sorted(found, key=lambda sizes: (-sizes.failures, -sizes.launches, sizes.kernel))
 
 
 def _merged(
-    cells: Mapping[Key, Cell], by: Callable[[Key], tuple[int, str]]
-) -> list[tuple[tuple[int, str], Cell]]:
-    merged: dict[tuple[int, str], Cell] = defaultdict(Cell)
-    for key, cell in cells.items():
-        merged[by(key)].add(cell)
+    buckets: Mapping[Key, Bucket], by: Callable[[Key], tuple[int, str]]
+) -> list[tuple[tuple[int, str], Bucket]]:
+    merged: dict[tuple[int, str], Bucket] = defaultdict(Bucket)
+    for key, bucket in buckets.items():
+        merged[by(key)].add(bucket)
     return sorted(merged.items())
 
 
 def _kernel(
-    app: str, kernel: str, cells: dict[Key, Cell], watchdog_of: Callable[[str], float | None]
+    app: str, kernel: str, buckets: dict[Key, Bucket], watchdog_of: Callable[[str], float | None]
 ) -> KernelSizes:
     dimensions, totals, steps_of = {}, {}, {}
     for name in DIMENSIONS:
-        own = {key: cell for key, cell in cells.items() if key.dimension == name}
+        own = {key: bucket for key, bucket in buckets.items() if key.dimension == name}
         if own:
             total = totals[name] = _merged(own, lambda _: (0, ""))[0][1]
-            steps = [cell for _, cell in _merged(own, lambda key: (key.step, ""))]
-            steps_of[name] = [cell for cell in steps if cell.passed or cell.failures]
+            steps = [bucket for _, bucket in _merged(own, lambda key: (key.step, ""))]
+            steps_of[name] = [bucket for bucket in steps if bucket.passed or bucket.failures]
             dimensions[name] = Dimension(
                 total.largest_ok,
                 total.smallest_failed,
@@ -111,22 +111,24 @@ def _kernel(
                 forecasts=_forecasts(own, watchdog_of),
             )
     # Bytes and work-items often rise together; the same table twice is one test, not two.
-    tables = {tuple((cell.passed, cell.failures) for cell in steps) for steps in steps_of.values()}
+    tables = {
+        tuple((bucket.passed, bucket.failures) for bucket in steps) for steps in steps_of.values()
+    }
     tests = sum(max(len(table) - 1, 0) for table in tables)
     for name, steps in steps_of.items():
         if len(steps) > 1 and totals[name].failures and totals[name].passed:
             p_value, at = _most_significant_step(steps)
             dimensions[name].p_value = min(1.0, p_value * tests)
             if p_value * tests <= LEVEL:
-                failed = [cell.smallest_failed for cell in steps[at:] if cell.failures]
+                failed = [bucket.smallest_failed for bucket in steps[at:] if bucket.failures]
                 dimensions[name].threshold = failed[0]
-    total = Cell()
-    for key, cell in cells.items():
+    total = Bucket()
+    for key, bucket in buckets.items():
         if key.dimension in (BYTES, UNSIZED):
-            total.add(cell)
+            total.add(bucket)
     p_values = [each.p_value for each in dimensions.values() if each.p_value is not None]
     return KernelSizes(
-        *(kernel, next(iter(cells)).is_kernel, app, total.attempts),
+        *(kernel, next(iter(buckets)).is_kernel, app, total.attempts),
         *(total.failures, total.shared_failures),
         None if total.largest_ok is None else int(total.largest_ok),
         None if total.smallest_failed is None else int(total.smallest_failed),
@@ -136,7 +138,7 @@ def _kernel(
     )
 
 
-def _verdict(p_value: float, total: Cell, dimensions: list[Dimension]) -> str:
+def _verdict(p_value: float, total: Bucket, dimensions: list[Dimension]) -> str:
     if p_value <= LEVEL:
         return DEPENDENT
     overlap = all(
@@ -147,19 +149,21 @@ def _verdict(p_value: float, total: Cell, dimensions: list[Dimension]) -> str:
     return INDEPENDENT if overlap and min(total.failures, total.passed) >= _ENOUGH else TOO_FEW
 
 
-def _classes(cells: Mapping[Key, Cell], by: Callable[[Key], tuple[int, str]]) -> list[SizeClass]:
+def _classes(
+    buckets: Mapping[Key, Bucket], by: Callable[[Key], tuple[int, str]]
+) -> list[SizeClass]:
     return [
         SizeClass(
-            *(up_to, device or None, cell.launches, cell.passed, cell.failures),
-            *((*cell.means, cell.timing) if cell.means else (None, None, None)),
+            *(up_to, device or None, bucket.launches, bucket.passed, bucket.failures),
+            *((*bucket.means, bucket.timing) if bucket.means else (None, None, None)),
         )
-        for (up_to, device), cell in _merged(cells, by)
+        for (up_to, device), bucket in _merged(buckets, by)
     ]
 
 
-def _most_significant_step(steps: list[Cell]) -> tuple[float, int]:
-    failures = sum(cell.failures for cell in steps)
-    total = failures + sum(cell.passed for cell in steps)
+def _most_significant_step(steps: list[Bucket]) -> tuple[float, int]:
+    failures = sum(bucket.failures for bucket in steps)
+    total = failures + sum(bucket.passed for bucket in steps)
     best, above, failed_above = (1.0, 0), 0, 0
     for at in range(len(steps) - 1, 0, -1):
         above += steps[at].passed + steps[at].failures
@@ -191,13 +195,15 @@ def fisher_tail(observed: int, drawn: int, failures: int, total: int) -> float:
 
 
 def _forecasts(
-    cells: Mapping[Key, Cell], watchdog_of: Callable[[str], float | None]
+    buckets: Mapping[Key, Bucket], watchdog_of: Callable[[str], float | None]
 ) -> list[Forecast]:
     points: dict[str, list[tuple[float, float, str]]] = defaultdict(list)
-    for (_, device), cell in _merged(cells, lambda key: (key.step // 2, key.device)):
+    for (_, device), bucket in _merged(buckets, lambda key: (key.step // 2, key.device)):
         # A kernel that the watchdog cut short has a false time.
-        if cell.means and cell.means[0] > 0 and not cell.failures:
-            points[device].append((math.log(cell.means[0]), math.log(cell.means[1]), cell.timing))
+        if bucket.means and bucket.means[0] > 0 and not bucket.failures:
+            points[device].append(
+                (math.log(bucket.means[0]), math.log(bucket.means[1]), bucket.timing)
+            )
     forecasts = []
     for device, known in points.items():
         limit = watchdog_of(device)

@@ -4,7 +4,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, Finding
-from cltrace.reporters.terminal import console
+from cltrace.reporters.terminal.printing import console
 from cltrace.text import plural, printable
 
 _STYLES = {OK: "green", WARNING: "yellow", FAILED: "bold red", NOT_CHECKED: "dim"}

@@ -100,6 +100,20 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Line:
+    """A line of the program, with the objects and bytes that it stands for."""
+
+    site: str | None = None
+    user_site: str | None = None
+    count: int = 0
+    bytes: int = 0
+
+    @property
+    def where(self) -> str | None:
+        return format_site(self.site, self.user_site)
+
+
+@dataclass(frozen=True)
 class Library:
     """A caller whose calls the recorder cannot see."""
 

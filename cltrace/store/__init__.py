@@ -1,1 +1,1 @@
-"""The incident store and its migrations. Private."""
+"""SQLite, bundles and their migrations."""

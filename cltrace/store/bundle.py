@@ -6,14 +6,11 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 
 from cltrace._version import __version__
-from cltrace.capsule.file import Capsule, write_capsule
 from cltrace.errors import CltraceError
 from cltrace.plain import parse_json
-from cltrace.store.capsules import free_name
 from cltrace.store.store import COPIES_FOLDER, FILE_NAME
 
 VERSION = 1
@@ -28,14 +25,6 @@ _MEMBER = re.compile(
 # Records pack about 20 to 1. `pack` keeps within this, so only a foreign file is refused.
 _MAX_RATIO, _ALWAYS_ALLOWED = 200, 64 * 2**20
 _MAX_MEMBERS = 20_000
-
-
-def add_capsules(folder: Path, paths: Iterable[Path]) -> None:
-    (folder / CAPSULES).mkdir()
-    for path in paths:
-        with Capsule(path) as capsule:
-            target = free_name(folder / CAPSULES, capsule.launch.kernel)
-            write_capsule(capsule, capsule.launch, target)
 
 
 def pack(folder: Path, target: Path) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 
-from cltrace.store import facts_version1
+from cltrace.store import facts_version1, facts_version3
 
 APPLICATION_ID = int.from_bytes(b"cltr", "big")
 
@@ -54,6 +54,7 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     CREATE INDEX hazards_by_recording ON hazards (recording);
     CREATE INDEX hazards_by_worth ON hazards (notable, wall_ns);
     """,
+    facts_version3.migrate,
 )
 VERSION = len(MIGRATIONS)
 

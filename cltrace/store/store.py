@@ -10,13 +10,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from cltrace.detect.facts import KINDS, Facts, HazardFacts
-from cltrace.detect.workload import Cell, Counts, Key
+from cltrace import hazards as hazard_kinds
+from cltrace.detect.facts import KINDS, Facts
+from cltrace.detect.workload import Bucket, Counts, Key
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
 from cltrace.errors import CltraceError
+from cltrace.hazards.base import HazardFacts
 from cltrace.plain import from_json, from_plain, parse_json, to_json, to_plain
 from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.calls import Call
@@ -41,6 +43,7 @@ _SHEDDING = (
     ]
     * 64,
 )
+_T = TypeVar("_T")
 _Key: TypeAlias = tuple[str, str, bool, str, str, int]
 
 
@@ -53,7 +56,7 @@ class Uncounted:
     """Incidents that are stored but not counted, since their verdicts may yet change."""
 
     incidents: list[str] = field(default_factory=list)
-    refusals: dict[str, Counts] = field(default_factory=dict)
+    refusals: Mapping[str, Counts] = field(default_factory=dict)
     sized: list[str] = field(default_factory=list)  # those whose failures are among the sizes
 
 
@@ -167,7 +170,7 @@ class Store:
                     *(each.id, each.recording, clamped(each.wall_ns)),
                     clamped(each.wall_ns + each.last_ns - each.time_ns),
                     *(each.process.app, each.device.label, each.cause),
-                    *(is_notable(each), to_json(each)),
+                    *(is_notable(each), _encode({"cause": each.cause, **to_plain(each)})),
                 )
                 for each in hazards
             ],
@@ -179,11 +182,11 @@ class Store:
             [(e.id, clamped(e.wall_ns or time.time_ns()), to_json(e)) for e in events],
         )
 
-    def put_sizes(self, cells: Mapping[Key, Cell]) -> None:
+    def put_sizes(self, buckets: Mapping[Key, Bucket]) -> None:
         now = time.time_ns()
         self._db.executemany(
             "REPLACE INTO sizes VALUES (?, ?, ?)",
-            [(_size_key(key), now, _encode(vars(cell))) for key, cell in cells.items()],
+            [(_size_key(key), now, _encode(vars(bucket))) for key, bucket in buckets.items()],
         )
 
     def put_progress(self, kind: str, values: Mapping[str, object]) -> None:
@@ -211,7 +214,7 @@ class Store:
 
     def put_uncounted(self, uncounted: Uncounted) -> None:
         refusals = {
-            incident: [(list(key), vars(cell)) for key, cell in counts]
+            incident: [(list(key), vars(bucket)) for key, bucket in counts]
             for incident, counts in uncounted.refusals.items()
         }
         self.put_progress(
@@ -221,10 +224,10 @@ class Store:
 
     def uncounted(self) -> Uncounted:
         saved, what = self.progress("ledger"), f"{self.path}: its progress"
-        refusals = from_plain(saved.get("refusals", {}), dict[str, list[tuple[_Key, Cell]]], what)
+        refusals = from_plain(saved.get("refusals", {}), dict[str, list[tuple[_Key, Bucket]]], what)
         return Uncounted(
             from_plain(saved.get("uncounted", []), list[str], what),
-            {name: [(Key(*key), cell) for key, cell in own] for name, own in refusals.items()},
+            {name: [(Key(*key), bucket) for key, bucket in own] for name, own in refusals.items()},
             from_plain(saved.get("sized", []), list[str], what),
         )
 
@@ -270,7 +273,7 @@ class Store:
             "AND wall_ns >= ? AND first_wall_ns <= ? ORDER BY notable DESC, wall_ns DESC LIMIT ?",
             *(*values, *owners, *jobs, *selection.parameters),
         )
-        found = [from_json(text, HazardFacts, f"{self.path}: a hazard") for (text,) in rows]
+        found = [_hazard_from_json(text, f"{self.path}: a hazard") for (text,) in rows]
         return sorted(found, key=lambda hazard: hazard.wall_ns)
 
     def choices(self, table: Literal["incidents", "hazards"]) -> Choices:
@@ -304,7 +307,7 @@ class Store:
             ::-1
         ]
 
-    def sizes(self, app: str | None = None) -> list[tuple[Key, Cell]]:
+    def sizes(self, app: str | None = None) -> list[tuple[Key, Bucket]]:
         what = f"{self.path}: a size count"
         # A key is a JSON list that begins with the app.
         first = "" if app is None else f"[{json.dumps(app)},"
@@ -312,9 +315,9 @@ class Store:
         return [
             (
                 Key(*from_json(key, tuple[str, str, bool, str, str, int], what)),
-                from_json(cell, Cell, what),
+                from_json(bucket, Bucket, what),
             )
-            for key, cell in self._rows(query, first, f"{first}~")
+            for key, bucket in self._rows(query, first, f"{first}~")
         ]
 
     def size_bytes(self) -> int:
@@ -356,8 +359,19 @@ def _facts_to_json(facts: Facts) -> str:
 
 
 def _facts_from_json(text: str, what: str) -> Facts:
+    return _of_its_kind(text, "kind", KINDS, what)
+
+
+def _hazard_from_json(text: str, what: str) -> HazardFacts:
+    hazard = _of_its_kind(text, "cause", hazard_kinds.KINDS, what)
+    if not hazard.is_complete:
+        raise StoreError(f"{what} is damaged (it lacks a call or a confidence)")
+    return hazard
+
+
+def _of_its_kind(text: str, tag: str, kinds: Mapping[str, type[_T]], what: str) -> _T:
     plain = parse_json(text, what)
-    kind = KINDS.get(str(plain.get("kind"))) if isinstance(plain, dict) else None
+    kind = kinds.get(str(plain.get(tag))) if isinstance(plain, dict) else None
     if kind is None:
-        raise StoreError(f"{what} is damaged (of no known kind)")
+        raise StoreError(f"{what} is damaged, or of a kind that only a newer cltrace knows")
     return from_plain(plain, kind, what)

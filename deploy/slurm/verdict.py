@@ -64,7 +64,8 @@ def output_if_failed(job: str, is_known_to_have_failed: bool) -> str | None:
 
 
 def words(job: str, incidents: list[Incident]) -> str:
-    from cltrace.reporters.terminal import print_incidents  # most jobs need not wait for it
+    # Most jobs need not wait for this import.
+    from cltrace.reporters.terminal.incidents import print_incidents
 
     with redirect_stdout(io.StringIO()) as text:
         print(f"\ncltrace: what went wrong with OpenCL in job {job} on {incidents[0].host}\n")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from cltrace._version import __version__
-from cltrace.store.casebook import Casebook
+from cltrace.evidence.casebook import Casebook
 from cltrace.store.store import COPIES_FOLDER
 from cltrace_exporter.cards import Cards
 from cltrace_exporter.ingest import Ingest
@@ -37,7 +37,7 @@ from cltrace_exporter.sources.watch import DriverWatch
 from cltrace_exporter.spans import Spans
 
 _SECOND = 1_000_000_000
-_SAVE_NS, _URGENT_SAVE_NS, _HOUSEKEEPING_NS = 5 * _SECOND, _SECOND // 5, 10 * _SECOND
+_SAVE_NS, _URGENT_SAVE_NS, _CLEAN_UP_NS = 5 * _SECOND, _SECOND // 5, 10 * _SECOND
 _MOST_SAVED_FOR_A_SCRAPE = 1000  # series; about 30 ms
 
 
@@ -45,7 +45,7 @@ class Daemon:
     def __init__(self, settings: Settings, wall_clock: Callable[[], float] = time.time) -> None:
         self.settings, self.metrics = settings, PublishedMetrics()
         self.last_round = time.monotonic()
-        self._scrapes, self._stopping, self._housekept_at = Scrapes(), False, -_HOUSEKEEPING_NS
+        self._scrapes, self._stopping, self._cleaned_up_at = Scrapes(), False, -_CLEAN_UP_NS
         self._checkpointed_at = 0
         self._persistence = Persistence(settings.state_folder)
         store = self._persistence.store
@@ -124,10 +124,10 @@ class Daemon:
         self.last_round, now = time.monotonic(), time.monotonic_ns()
         if self._is_urgent() or now - self._persistence.tried_at_ns > _SAVE_NS:
             self._checkpoint()
-        if now - self._housekept_at > _HOUSEKEEPING_NS:
-            self._housekept_at = now
+        if now - self._cleaned_up_at > _CLEAN_UP_NS:
+            self._cleaned_up_at = now
             for part in self._parts:
-                part.keep_house()
+                part.clean_up()
         return rest
 
     def freshen(self, patience: float = 1.0) -> None:

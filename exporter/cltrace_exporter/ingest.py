@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cltrace.detect.facts import HazardFacts
-from cltrace.detect.hazards import hazards_of
+from cltrace.detect.hazards import hazards_among, noted_in
+from cltrace.hazards.base import HazardFacts
 from cltrace.recording import layout
 from cltrace.recording.reader import RecordingError
 from cltrace_exporter.ledger import Ledger
@@ -78,7 +78,7 @@ class Ingest:
             # record, or that has left memory. If this read fails, the incident must still be kept.
             with suppress(RecordingError):
                 recording.refresh()
-                found.hazards = hazards_of(recording)
+                found.hazards = hazards_among(noted_in(recording))
         self._take_hazards(process, found.hazards)
         if found.remainders or found.sizes:
             tally.count_remainders(self.series, app, recording.names, found.remainders)

@@ -1,19 +1,20 @@
 """Judges incidents as evidence comes, and counts each incident and driver event once."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import structlog
 
+from cltrace.confidence import CONFIRMED
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import DeviceUse, Error, Facts, HostView, Stall
 from cltrace.diagnosis.diagnosis import Judgement
-from cltrace.diagnosis.incident import CONFIRMED, Incident
+from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.join import log_window
 from cltrace.driverlog.boot import current_boot_id, same_boot
 from cltrace.driverlog.event import DriverEvent
+from cltrace.evidence.casebook import Casebook
 from cltrace.recording import codes
 from cltrace.recording.calls import Call
-from cltrace.store.casebook import Casebook
 from cltrace.store.selection import Selection
 from cltrace.store.store import Store, Uncounted
 from cltrace.text import printable
@@ -30,7 +31,7 @@ GRACE_NS = 3_000_000_000
 HAZARDS_IN_MEMORY = 2000
 _IN_MEMORY = 1000
 _REJUDGED = 50
-_MAX_UNSAVED_CALLS = 200
+_MAX_WITH_CALLS = 200
 _MEMORY_READING_NS = 5_000_000_000
 # Longer than any alert looks back.
 _RECENT_NS = 15 * 60 * 1_000_000_000
@@ -43,6 +44,27 @@ def _has_reset(incident: Incident) -> bool:
 
 def _labels(incident: Incident) -> Labels:
     return incident.app, incident.device, incident.cause
+
+
+@dataclass
+class _Entry:
+    """One incident's life: found, judged, counted once its verdict stands, and saved throughout."""
+
+    judgement: Judgement | None = None
+    count_by_ns: int | None = None  # None once it has been counted
+    is_sized: bool = False  # an earlier release has put its failures among the sizes
+    needs_judging: bool = False
+    needs_saving: bool = False
+    calls: list[Call] | None = None  # that led to it; kept until they are saved and it is counted
+    has_new_calls: bool = False
+
+    @property
+    def is_counted(self) -> bool:
+        return self.count_by_ns is None
+
+    def release_calls(self) -> None:
+        if self.is_counted and not self.has_new_calls:
+            self.calls = None
 
 
 class Ledger:
@@ -60,21 +82,18 @@ class Ledger:
         self._series, self._watch, self._spans = series, watch, spans
         self._boot_id, self._cards = current_boot_id(), cards
         uncounted = store.uncounted()
-        casebook.facts.update({facts.id: facts for facts in store.facts(newest=_IN_MEMORY)})
-        hazards = store.hazards(Selection(limit=HAZARDS_IN_MEMORY))
-        casebook.hazards.update({hazard.id: hazard for hazard in hazards})
+        casebook.add_facts(store.facts(newest=_IN_MEMORY))
+        casebook.add_hazards(store.hazards(Selection(limit=HAZARDS_IN_MEMORY)))
         casebook.add_events(store.events(newest=_IN_MEMORY))
         casebook.table.add(store.sizes())
         casebook.table.changed.clear()
-        casebook.refusals = uncounted.refusals
-        self._judgements = {each.incident.id: each for each in casebook.judge()}
-        # Incidents that are stored but not yet counted, with the time by which they will be.
-        self._uncounted = dict.fromkeys(uncounted.incidents, 0)
-        self._sized = set(uncounted.sized)
-        self._calls = {key: store.calls(key) for key in self._uncounted}
-        self._to_judge: set[str] = set()
-        self._unsaved: set[str] = set()
-        self._unsaved_calls: dict[str, list[Call]] = {}
+        casebook.add_refusals(uncounted.refusals)
+        self._entries = {each.incident.id: _Entry(each) for each in casebook.judge()}
+        for key in uncounted.incidents:
+            if entry := self._entries.get(key):
+                entry.count_by_ns = 0
+                entry.is_sized = key in uncounted.sized
+                entry.calls = store.calls(key)
         self._unsaved_events: dict[str, DriverEvent] = {}
         self.has_news = False  # something that must be on disk at once
 
@@ -90,17 +109,17 @@ class Ledger:
         new = []
         for key, facts in found.changed.items():
             known = self.casebook.facts.get(key)
+            entry = self._entries.setdefault(key, _Entry())
+            entry.needs_judging = True
             if key in found.calls and (known is None or known.kind != facts.kind):
                 found.changed[key] = replace(facts, host=self._host_view(facts, now_ns))
-                self._uncounted[key] = now_ns + GRACE_NS
+                entry.count_by_ns = now_ns + GRACE_NS
                 new.append(facts)
             elif known is not None:
                 found.changed[key] = replace(facts, host=known.host)
             if key in found.calls:
-                self._unsaved_calls[key], self.has_news = found.calls[key], True
-                if key in self._uncounted and len(self._calls) < _MAX_UNSAVED_CALLS:
-                    self._calls[key] = found.calls[key]
-        self._to_judge.update(found.changed)
+                entry.calls = found.calls[key]
+                entry.has_new_calls = self.has_news = True
         self.casebook.absorb(found)
         if any(facts.on_device for facts in new):  # suspects and bystanders draw on each other
             self._rejudge_recent()
@@ -128,18 +147,20 @@ class Ledger:
 
     def _rejudge_recent(self) -> None:
         recent = [key for key, facts in self.casebook.facts.items() if facts.may_involve_driver]
-        self._to_judge.update(recent[-_REJUDGED:])
+        for key in recent[-_REJUDGED:]:
+            self._entries[key].needs_judging = True
 
     def rejudge_process(self, recording: str) -> None:
-        held = self.casebook.facts
-        self._to_judge.update(key for key, facts in held.items() if facts.recording == recording)
+        for key, facts in self.casebook.facts.items():
+            self._entries[key].needs_judging |= facts.recording == recording
 
     def take_events(self, events: list[DriverEvent], now_ns: int) -> list[Facts]:
         """Returns the unknown endings that they have shown to be incidents."""
         for event in events:
             if event.is_gpu:
                 self._count_event(event, self.casebook.events.get(event.id))
-            self.casebook.events[event.id] = self._unsaved_events[event.id] = event
+            self.casebook.add_events([event])
+            self._unsaved_events[event.id] = event
         if not events:
             return []
         self.has_news = True
@@ -157,16 +178,14 @@ class Ledger:
             structlog.get_logger().warning("driver event", **facts, historic=event.historic)
 
     def judge(self, now_ns: int) -> None:
-        if self._to_judge:
-            for judgement in self.casebook.judge(only=self._to_judge):
+        if due := {key for key, entry in self._entries.items() if entry.needs_judging}:
+            for judgement in self.casebook.judge(only=due):
                 self._take_judgement(judgement)
-            self._to_judge.clear()
-        for key, deadline in list(self._uncounted.items()):
-            facts, latest = self.casebook.facts.get(key), self._judgements.get(key)
-            if facts is None or latest is None:
-                del self._uncounted[key]
-            elif now_ns >= deadline or not self._may_change(facts, latest.incident):
-                self._count(key)
+        for key, entry in self._entries.items():
+            if entry.count_by_ns is not None and entry.judgement is not None:
+                may_change = self._may_change(self.casebook.facts[key], entry.judgement.incident)
+                if now_ns >= entry.count_by_ns or not may_change:
+                    self._count(entry, entry.judgement)
 
     def _may_change(self, facts: Facts, incident: Incident) -> bool:
         if isinstance(facts, Error) and facts.unnoticed:  # the program's own error usually follows
@@ -178,11 +197,11 @@ class Ledger:
 
     def _take_judgement(self, judgement: Judgement) -> None:
         incident = judgement.incident
-        before, facts = self._judgements.get(incident.id), self.casebook.facts[incident.id]
-        self._judgements[incident.id] = judgement
-        if before is None or incident != before.incident or incident.id in self._unsaved_calls:
-            self._unsaved.add(incident.id)
-        if incident.id in self._uncounted:
+        entry, facts = self._entries[incident.id], self.casebook.facts[incident.id]
+        before, entry.judgement = entry.judgement, judgement
+        entry.needs_judging = False
+        entry.needs_saving |= before is None or incident != before.incident or entry.has_new_calls
+        if not entry.is_counted:
             return
         tally.count_sizes(self._series, self.casebook.count_failures(judgement, False))
         if before is not None:
@@ -193,22 +212,24 @@ class Ledger:
             if (incident.cause, incident.repeats) != (earlier.cause, earlier.repeats):
                 self._stamp(facts, incident)
 
-    def _count(self, key: str) -> None:
-        del self._uncounted[key]
-        facts, judgement = self.casebook.facts[key], self._judgements[key]
-        incident, self.has_news = judgement.incident, True
+    def _count(self, entry: _Entry, judgement: Judgement) -> None:
+        incident = judgement.incident
+        facts = self.casebook.facts[incident.id]
+        entry.count_by_ns = None
+        self.has_news = True
         self._series.add(metric.INCIDENTS, _labels(incident))
         self.owner_label.count_incident(incident)
         if _has_reset(incident):
             self._series.add(metric.INCIDENTS_WITH_RESET, (incident.app, incident.device))
-        failures = self.casebook.count_failures(judgement, key not in self._sized)
+        failures = self.casebook.count_failures(judgement, not entry.is_sized)
         tally.count_sizes(self._series, failures)
-        self._sized.discard(key)
+        entry.is_sized = False
         self._stamp(facts, incident)
-        self._spans.send_incident(facts, incident, self._calls.pop(key, []))
+        self._spans.send_incident(facts, incident, entry.calls or [])
+        entry.release_calls()
         structlog.get_logger().warning(
             "incident",
-            id=key,
+            id=incident.id,
             app=printable(incident.app),
             cause=incident.cause,
             confidence=incident.confidence,
@@ -223,16 +244,16 @@ class Ledger:
     def judged(self) -> list[Judged]:
         """The incidents that have been counted."""
         return [
-            Judged(self.casebook.facts[key], judgement.incident)
-            for key, judgement in self._judgements.items()
-            if key not in self._uncounted
+            Judged(self.casebook.facts[key], entry.judgement.incident)
+            for key, entry in self._entries.items()
+            if entry.judgement and entry.is_counted
         ]
 
     def recovered(self) -> list[Labels]:
         """The apps, devices and causes of whose recent incidents the program survived each."""
         oldest, survived = int(self._series.now() * 1e9) - _RECENT_NS, dict[Labels, bool]()
-        for key, judgement in self._judgements.items():
-            if self.casebook.facts[key].last_wall_ns >= oldest:
+        for key, entry in self._entries.items():
+            if (judgement := entry.judgement) and self.casebook.facts[key].last_wall_ns >= oldest:
                 labels = _labels(judgement.incident)
                 survived[labels] = survived.get(labels, True) and judgement.incident.recovered
         return [labels for labels, always in survived.items() if always]
@@ -240,42 +261,46 @@ class Ledger:
     def save(self, store: Store, everything: bool) -> None:
         """Within a transaction."""
         casebook = self.casebook
-        for key in self._judgements if everything else self._unsaved:
-            incident = self._judgements[key].incident
-            store.put_incident(casebook.facts[key], incident, self._unsaved_calls.get(key))
+        for key, entry in self._entries.items():
+            if entry.judgement and (everything or entry.needs_saving):
+                calls = entry.calls if entry.has_new_calls else None
+                store.put_incident(casebook.facts[key], entry.judgement.incident, calls)
         store.put_events((casebook.events if everything else self._unsaved_events).values())
-        cells = casebook.table.cells
+        buckets = casebook.table.buckets
         store.put_sizes(
-            cells if everything else {key: cells[key] for key in casebook.table.changed}
+            buckets if everything else {key: buckets[key] for key in casebook.table.changed}
         )
-        store.put_uncounted(Uncounted([*self._uncounted], casebook.refusals, sorted(self._sized)))
+        uncounted = [key for key, entry in self._entries.items() if not entry.is_counted]
+        sized = [key for key in uncounted if self._entries[key].is_sized]
+        store.put_uncounted(Uncounted(uncounted, casebook.refusals, sized))
 
     def mark_saved(self) -> None:
-        for unsaved in (self._unsaved, self._unsaved_calls, self._unsaved_events):
-            unsaved.clear()
+        for entry in self._entries.values():
+            if entry.needs_saving:
+                entry.needs_saving = entry.has_new_calls = False
+                entry.release_calls()
+        self._unsaved_events.clear()
         self.casebook.table.changed.clear()
 
     def trim(self) -> None:
         """Keep memory bounded. What could not be saved goes last, and only beyond twice the cap."""
-        facts, events = self.casebook.facts, self.casebook.events
-        if len(facts) > _IN_MEMORY:
-            busy = self._unsaved | self._uncounted.keys()
-            order = sorted(facts, key=lambda key: (key in busy, facts[key].on_device))
-            for key in order[: len(facts) - _IN_MEMORY * 9 // 10]:
-                if key not in busy or len(facts) > 2 * _IN_MEMORY:
+        entries, facts = self._entries, self.casebook.facts
+        if len(entries) > _IN_MEMORY:
+            busy = {
+                key for key, each in entries.items() if each.needs_saving or not each.is_counted
+            }
+            order = sorted(entries, key=lambda key: (key in busy, facts[key].on_device))
+            for key in order[: len(entries) - _IN_MEMORY * 9 // 10]:
+                if key not in busy or len(entries) > 2 * _IN_MEMORY:
                     self.forget(key)
-        if len(events) > _IN_MEMORY:  # a host's crashes must not push its GPUs' events out
-            for key in sorted(events, key=lambda key: events[key].is_gpu)[:-_IN_MEMORY]:
-                del events[key]
-                self._unsaved_events.pop(key, None)
-        for key in list(self._unsaved_calls)[_MAX_UNSAVED_CALLS:]:
-            del self._unsaved_calls[key]
+        self.casebook.keep_events(_IN_MEMORY)
+        for key in self._unsaved_events.keys() - self.casebook.events.keys():
+            del self._unsaved_events[key]
+        for entry in [each for each in entries.values() if each.calls][_MAX_WITH_CALLS:]:
+            entry.calls = None
 
     def forget(self, key: str) -> None:
-        if key in self._uncounted and key in self._judgements:
-            self._count(key)
-        casebook = self.casebook
-        for table in (casebook.facts, casebook.refusals, self._judgements, self._calls):
-            table.pop(key, None)
-        self._unsaved_calls.pop(key, None)
-        self._unsaved.discard(key)
+        entry = self._entries.pop(key, None)
+        if entry and entry.judgement and not entry.is_counted:
+            self._count(entry, entry.judgement)
+        self.casebook.forget_incident(key)

@@ -11,8 +11,9 @@ import click
 
 import cltrace
 import cltrace_exporter
+from cltrace import hazards
 from cltrace.commands.main import main
-from cltrace.diagnosis import causes, hazards
+from cltrace.diagnosis import causes
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.sizes import Forecast
 from cltrace.doctor.finding import Finding

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cltrace.diagnosis import causes, hazards
+from cltrace import hazards
+from cltrace.diagnosis import causes
 from tests.compatibility.answers import QUESTIONS, RELEASE, ask, cut_to
 from tests.compatibility.freeze import FORMS, answer
 from tests.support.exporter import running_exporter

@@ -7,7 +7,7 @@ import pytest
 
 from cltrace.commands import progress
 from cltrace.commands.main import main
-from cltrace.store.evidence import Evidence
+from cltrace.evidence.evidence import Evidence
 from tests.support.programs import cltrace
 from tests.support.synthetic import Synthetic
 

@@ -9,8 +9,8 @@ import pytest
 
 from cltrace.driverlog import this_boot
 from cltrace.driverlog.boot import current_boot_id
-from cltrace.store import host_log
-from cltrace.store.evidence import Evidence
+from cltrace.evidence import host_log
+from cltrace.evidence.evidence import Evidence
 from tests.driverlog.samples import xid
 from tests.health.host import Host
 from tests.support.cases import said

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cltrace.diagnosis.sizes import fisher_tail
-from cltrace.store.evidence import Evidence
+from cltrace.evidence.evidence import Evidence
 from tests.support.programs import KERNELS
 from tests.support.scale import scaled
 from tests.support.synthetic import Synthetic

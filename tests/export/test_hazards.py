@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import replace
 
-from cltrace.store.evidence import Evidence
+from cltrace.evidence.evidence import Evidence
 from cltrace.store.selection import Selection
 from cltrace.store.store import FILE_NAME, Store
 from tests.support.hazard_facts import add_long_run, add_race

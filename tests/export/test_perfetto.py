@@ -7,10 +7,10 @@ import time
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cltrace.evidence.evidence import Evidence
 from cltrace.reporters.perfetto import Timeline
 from cltrace.reporters.perfetto.packets import TraceWriter
 from cltrace.reporters.perfetto.track_groups import TrackGroup
-from cltrace.store.evidence import Evidence
 from tests.export.traces import Decoded
 from tests.support import cases
 from tests.support.exporter import running_exporter
@@ -146,6 +146,7 @@ def test_odd_values_are_encoded():
 
 
 def test_it_needs_no_protobuf_and_writes_to_a_pipe(faulted):
-    program = "import sys; sys.modules['google'] = None; import cltrace.__main__"
+    program = "import sys; sys.modules['google'] = None; import runpy; "
+    program += "runpy.run_module('cltrace', run_name='__main__')"
     arguments = ["export", faulted.folder, "--format", "perfetto", "-o", "/dev/stdout"]
     assert Decoded(subprocess.check_output([sys.executable, "-c", program, *arguments])).marks

@@ -97,7 +97,7 @@ def test_it_cannot_tell_without_an_exporter_that_works_and_sees(host, lab):
     os.utime(lab.state / files.FILE_NAME, (0, 0))
     assert "stuck" in host.health(exit_code=2).stdout
     for part in host.daemon._parts:
-        part.keep_house()
+        part.clean_up()
     host.health()
     lab.kernel_log.unlink()
     host.work()

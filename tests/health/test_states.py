@@ -84,7 +84,7 @@ def test_a_deleted_state_folder_loses_no_mark(host):
     shutil.rmtree(host.lab.state)
     for _ in range(2):
         for part in host.daemon._parts:
-            part.keep_house()
+            part.clean_up()
     assert host.devices(exit_code=1)[GPU]["state"] == "unusable"
     host.start()
     assert host.states()[GPU] == "unusable"

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from cltrace.evidence.evidence import Evidence
 from cltrace.recording import apis, layout
 from cltrace.recording.reader import Recording, RecordingError
 from cltrace.recording.snapshot import write_snapshot
 from cltrace.recording.stream import Stream, calls_in_order
-from cltrace.store.evidence import Evidence
 from tests.support.programs import cltrace
 from tests.support.scale import scaled
 from tests.support.synthetic import MIN_SLOTS, RING_AT, Synthetic, use

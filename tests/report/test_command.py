@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
+from cltrace.evidence.evidence import Evidence
 from cltrace.reporters.html.gather import MAX_INCIDENTS_IN_FULL
 from cltrace.reporters.html.outlines import thinned
-from cltrace.store.evidence import Evidence
 from cltrace.store.store import COPIES_FOLDER
 from tests.report.pages import data_of, shown, text, zoom_filter_and_select
 from tests.support.exporter import running_exporter

@@ -1,8 +1,8 @@
 """Drives `Spans` as the daemon does, without the daemon."""
 
+from cltrace.evidence.evidence import Evidence
 from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream
-from cltrace.store.evidence import Evidence
 
 
 def feed_batches(spans, lab, from_seq=1):

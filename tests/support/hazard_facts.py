@@ -17,12 +17,14 @@ def _call(process, api, queue, kernel=None):
     return entry | {"kernel": process._kernels.get(kernel, 0), "writes": kernel is not None}
 
 
-def add_race(process, kernel="blur", confidence="likely", count=1):
+def add_race(process, kernel="blur", confidence="likely", count=1, seconds_later=0):
     """A launch on queue 1, and a read on queue 2. Returns the hazard's number."""
     calls = [_call(process, LAUNCH, 1, kernel), _call(process, READ, 2)]
     process.finish()
     made = {"site": process.site, "bytes": 4096}
-    return process.hazard("missing_dependency", confidence, count, calls=calls, buffer=1, made=made)
+    when = time.monotonic_ns() + seconds_later * 10**9
+    fields = {"calls": calls, "buffer": 1, "made": made, "time_ns": when}
+    return process.hazard("missing_dependency", confidence, count, **fields)
 
 
 def add_long_run(process, seconds):

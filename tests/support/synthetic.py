@@ -132,7 +132,7 @@ class Synthetic:
     def hazard(self, cause, confidence="likely", count=1, amount=0, per_second=0.0, **fields):
         """`fields` are those of a HazardEntry. Returns its number, for `tally`."""
         entry = {"cause": cause, "confidence": confidence, "device": 1, **fields}
-        number = self.define("hazard", time_ns=time.monotonic_ns(), **entry)
+        number = self.define("hazard", **{"time_ns": time.monotonic_ns(), **entry})
         self.tally(number, count, amount, per_second)
         self.cells[layout.HAZARDS_USED] = number
         return number

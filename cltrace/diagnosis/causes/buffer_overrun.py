@@ -10,11 +10,11 @@ from cltrace.capsule.model import (
     Finding,
 )
 from cltrace.capsule.saved import SavedLaunch, culprit, doubt_of
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import GuardDamage, Violation
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.causes.kernel_fault import sign_of_fault
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.recording.signals import signal_name
 from cltrace.text import format_bytes, plural
 

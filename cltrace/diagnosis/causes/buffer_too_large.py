@@ -1,8 +1,8 @@
 """One buffer was above the device's limit for a buffer."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.causes.memory_exhausted import device_full, threshold
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.diagnosis.phrases import memory_in_use, refused_launch
 from cltrace.recording import apis, codes
 from cltrace.text import format_bytes

@@ -1,9 +1,9 @@
 """A program did not compile or link, through its source or through the driver's compiler."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.compiler import GET_LINKER, GET_POCL, compiler_fault
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.recording import apis, codes
 
 _MISSING_TOOLS = {codes.COMPILER_NOT_AVAILABLE: "compiler", codes.LINKER_NOT_AVAILABLE: "linker"}

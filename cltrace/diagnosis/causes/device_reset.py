@@ -1,7 +1,7 @@
 """The device was reset, and this process was a bystander."""
 
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis.join import Joined
 from cltrace.diagnosis.phrases import unfinished_work
 from cltrace.text import format_seconds

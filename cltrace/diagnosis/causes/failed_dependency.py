@@ -1,7 +1,7 @@
 """A command failed through another. A mere wait on a failed command says nothing."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.recording import codes
 from cltrace.recording.calls import Call
 

@@ -1,7 +1,7 @@
 """The card, its link or its firmware failed."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.diagnosis.join import Joined
 from cltrace.diagnosis.phrases import unfinished_work
 from cltrace.driverlog.actions import Action

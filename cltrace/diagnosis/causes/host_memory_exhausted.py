@@ -1,7 +1,7 @@
 """The kernel killed the process for want of host memory."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.diagnosis.phrases import memory_in_use, unfinished_work
 
 

@@ -2,9 +2,9 @@
 
 import re
 
+from cltrace.confidence import CONFIRMED
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED
 from cltrace.diagnosis.mistakes import usual_mistake
 from cltrace.diagnosis.phrases import refused_launch
 from cltrace.recording import codes

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.driverlog.reasons import Reason, explain_reason
 
 _UNKNOWN = Reason(

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.diagnosis.phrases import memory_in_use
 from cltrace.recording import codes
 from cltrace.recording.model import KernelLimits

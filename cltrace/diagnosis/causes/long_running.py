@@ -1,9 +1,9 @@
 """A stall, where nothing better is known."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import FINISHED, PROCESS_ENDED, UNTRACKED, Stall
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.text import format_seconds, plural
 
 # The narrowest that any GPU runs in one step on one compute unit.

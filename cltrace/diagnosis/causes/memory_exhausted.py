@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis.phrases import memory_in_use, refused_launch
 from cltrace.recording import apis, codes
 from cltrace.text import format_bytes, plural

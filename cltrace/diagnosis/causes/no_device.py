@@ -1,7 +1,7 @@
 """The program asked for an OpenCL platform or device, and there was none."""
 
+from cltrace.confidence import CONFIRMED
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED
 from cltrace.recording import codes
 
 _SUMMARIES = {

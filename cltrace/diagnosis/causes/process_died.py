@@ -1,9 +1,9 @@
 """A death, where nothing better is known."""
 
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import Death
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis.join import Joined
 from cltrace.recording import signals
 from cltrace.recording.calls import Call

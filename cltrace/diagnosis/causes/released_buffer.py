@@ -1,9 +1,9 @@
 """A launch was given a buffer that had been released, and then failed or crashed."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.hazards import words_for
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
+from cltrace.hazards.released_buffer import ReleasedBuffer
 
 
 def _rule(case: Case) -> Verdict | None:
@@ -14,10 +14,10 @@ def _rule(case: Case) -> Verdict | None:
     )
     if not case.shows_fault or is_explained:
         return None
-    for hazard in (each for each in case.hazards if each.cause == "released_buffer"):
-        words = words_for(hazard, lambda _: None)
+    for hazard in (each for each in case.hazards if isinstance(each, ReleasedBuffer)):
+        words = hazard.words(None)
         given = [c for c in launches if any(use.buffer == hazard.buffer for use in c.buffers)]
-        if words and given:
+        if given:
             is_alone = len({call.kernel for call in launches}) == 1
             return Verdict(
                 Basis.THE_CALL_ITSELF if facts.on_device else Basis.CIRCUMSTANCES,

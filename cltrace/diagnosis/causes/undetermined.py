@@ -1,8 +1,8 @@
 """Several causes fit. The advice names the experiment that decides."""
 
+from cltrace.confidence import POSSIBLE
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import POSSIBLE
 
 
 def _rule(case: Case) -> Verdict:

@@ -1,8 +1,8 @@
 """A thread waits for work that a user event holds back, and nobody sets the event."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import FINISHED, Stall
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.diagnosis.phrases import RAISE_STALL_LIMIT, at
 from cltrace.text import format_seconds
 

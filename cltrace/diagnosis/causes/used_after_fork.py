@@ -1,8 +1,8 @@
 """OpenCL was set up in a parent process."""
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.causes.launch_limits import limits_exceeded
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY
 from cltrace.recording import apis
 
 _SPAWN = (

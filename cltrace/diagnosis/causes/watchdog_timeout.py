@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.recording import codes
 from cltrace.text import format_seconds, plural
 

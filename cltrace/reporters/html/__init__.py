@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from cltrace.evidence.evidence import Evidence
 from cltrace.output import replacing
 from cltrace.reporters.html.gather import report_on_evidence
 from cltrace.reporters.html.page import render_report
-from cltrace.store.evidence import Evidence
 
 
 def write_report(evidence: Evidence, target: Path, incident_id: str | None = None) -> None:

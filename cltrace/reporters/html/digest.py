@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cltrace.detect.facts import Facts, HazardCall, HazardFacts
+from cltrace.detect.facts import Facts
 from cltrace.detect.usage import Usage
 from cltrace.diagnosis.idle import IdleEntry, idle
 from cltrace.diagnosis.memory import DeviceMemory, memory
+from cltrace.hazards.base import HazardCall, HazardFacts
 from cltrace.recording import layout, records
 from cltrace.recording.calls import Call, CallMaker
 from cltrace.recording.model import Device, Identity
@@ -20,7 +21,7 @@ from cltrace.reporters.html.totals import Totals, have_failed
 
 
 @dataclass(frozen=True)
-class Allowance:
+class CallBudget:
     """How many calls one view may keep, by the reason for keeping them."""
 
     before: int
@@ -30,7 +31,7 @@ class Allowance:
     slowest: int
 
     @classmethod
-    def of(cls, calls: int, *, has_incident: bool) -> "Allowance":
+    def of(cls, calls: int, *, has_incident: bool) -> "CallBudget":
         tenth = calls // 10
         if has_incident:
             return cls(6 * tenth, 2 * tenth, tenth, tenth // 2, tenth // 2)
@@ -44,7 +45,7 @@ class Digest:
     identity: Identity
     wall_offset_ns: int
     devices: list[Device]
-    allowance: Allowance
+    budget: CallBudget
     recorded: bool = False  # False: its recording is not at hand
     calls: dict[int, Call] = field(default_factory=dict)
     # Calls known only as they stood at an incident, with its time.
@@ -109,15 +110,15 @@ def _outline(race: HazardFacts, call: HazardCall) -> Call:
     )
 
 
-def without_recording(facts: Facts | HazardFacts, allowance: Allowance) -> Digest:
-    return Digest(facts.process, facts.wall_ns - facts.time_ns, [facts.device], allowance)
+def without_recording(facts: Facts | HazardFacts, budget: CallBudget) -> Digest:
+    return Digest(facts.process, facts.wall_ns - facts.time_ns, [facts.device], budget)
 
 
 class _Keeper:
     def __init__(
-        self, incidents: Sequence[Facts], races: Sequence[HazardFacts], allowance: Allowance
+        self, incidents: Sequence[Facts], races: Sequence[HazardFacts], budget: CallBudget
     ) -> None:
-        self._allowance = allowance
+        self._budget = budget
         self._moments = [min(max(facts.time_ns, 0), 2**63) for facts in incidents]
         named = {call.id % 2**64 for facts in incidents for call in facts.calls_named}
         named |= {call.id % 2**64 for race in races for call in race.calls}
@@ -128,7 +129,7 @@ class _Keeper:
         self.items = NO_RECORDS  # those of the rows that are kept
 
     def see(self, words: Words, lists: Words) -> None:
-        rows, allowed = rows_of(words), self._allowance
+        rows, allowed = rows_of(words), self._budget
         times = np.ascontiguousarray(rows["time"])
         for index, moment in enumerate(self._moments):
             earlier = times <= moment
@@ -147,7 +148,7 @@ class _Keeper:
             self.items = items[np.isin(records.view(items, records.LIST)["call"], kept)]
 
     def _slowest_of(self, words: Words) -> Words:
-        rows, count = rows_of(words), self._allowance.slowest
+        rows, count = rows_of(words), self._budget.slowest
         if len(rows) <= count:
             return words
         on_host = (np.maximum(rows["end"], rows["time"]) - rows["time"]) / 1e9
@@ -173,10 +174,10 @@ def digest_of(
     recording: Recording,
     incidents: Sequence[Facts],
     races: Sequence[HazardFacts],
-    allowance: Allowance,
+    budget: CallBudget,
 ) -> Digest:
     stream, names = Stream(recording), recording.names
-    keeper, totals = _Keeper(incidents, races, allowance), Totals()
+    keeper, totals = _Keeper(incidents, races, budget), Totals()
     density, curves = Density(), MemoryCurves()
     for words, lists in rows_in_order(stream):
         rows = rows_of(words)
@@ -192,7 +193,7 @@ def digest_of(
         recording.identity,
         recording.cells.wall_offset_ns,
         list(names.devices.values()),
-        allowance,
+        budget,
         recorded=True,
         calls={call.id: call for call in calls},
         summarised=density,

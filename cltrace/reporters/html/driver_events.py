@@ -15,15 +15,17 @@ _MAX_UNRELATED = 20
 
 
 @dataclass(frozen=True)
-class Sighting:
+class EventMarker:
     event: DriverEvent
     time_ns: int | None  # None if the log's clock disagrees with the process's
     joined: bool
 
 
-def joined_to(facts: Facts, incident: Incident) -> list[Sighting]:
+def joined_to(facts: Facts, incident: Incident) -> list[EventMarker]:
     times = {j.event.id: _time_of(j, facts) for j in EventIndex(incident.driver_events).join(facts)}
-    return [Sighting(event, times.get(event.id), joined=True) for event in incident.driver_events]
+    return [
+        EventMarker(event, times.get(event.id), joined=True) for event in incident.driver_events
+    ]
 
 
 def _time_of(joined: Joined, facts: Facts) -> int | None:
@@ -35,12 +37,14 @@ def _time_of(joined: Joined, facts: Facts) -> int | None:
     return None if too_early and not event.stamped_on_arrival else time_ns
 
 
-def during(digest: Digest, events: Iterable[DriverEvent], but: list[Sighting]) -> list[Sighting]:
+def during(
+    digest: Digest, events: Iterable[DriverEvent], but: list[EventMarker]
+) -> list[EventMarker]:
     """Other events while the process ran. Only those stamped on arrival share its clock."""
-    boot, known = digest.identity.boot_id, {sighting.event.id for sighting in but}
+    boot, known = digest.identity.boot_id, {marker.event.id for marker in but}
     last = max((max(c.start_ns, c.end_ns or 0) for c in digest.calls.values()), default=0)
     return [
-        Sighting(event, event.uptime_ns, joined=False)
+        EventMarker(event, event.uptime_ns, joined=False)
         for event in events
         if event.stamped_on_arrival
         and event.id not in known

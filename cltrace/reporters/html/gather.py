@@ -6,20 +6,26 @@ from contextlib import suppress
 
 from cltrace.detect.facts import Facts
 from cltrace.detect.usage import Usage
-from cltrace.detect.workload import Cell, Key
+from cltrace.detect.workload import Bucket, Key
 from cltrace.diagnosis.idle import idle
-from cltrace.diagnosis.incident import POSSIBLE, Incident
+from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.memory import memory
 from cltrace.driverlog.event import DriverEvent
+from cltrace.evidence.evidence import Evidence
 from cltrace.recording import blind_spots, layout
 from cltrace.recording.reader import Recording, RecordingError
 from cltrace.reporters.html import driver_events
-from cltrace.reporters.html.digest import Allowance, Digest, digest_of, totals_of, without_recording
+from cltrace.reporters.html.digest import (
+    CallBudget,
+    Digest,
+    digest_of,
+    totals_of,
+    without_recording,
+)
 from cltrace.reporters.html.groups import grouped, to_show_in_full
 from cltrace.reporters.html.hazards import ProcessHazards
 from cltrace.reporters.html.model import Process, Report, View
 from cltrace.reporters.html.sizing import sizing_of
-from cltrace.store.evidence import Evidence
 from cltrace.store.selection import Selection
 from cltrace.store.store import COPIES_FOLDER, Store
 
@@ -35,24 +41,24 @@ class _Views:
 
     def __init__(
         self,
-        cells: Mapping[Key, Cell],
+        buckets: Mapping[Key, Bucket],
         events: Collection[DriverEvent],
         watchdog_of: Callable[[str], float | None],
     ) -> None:
-        self._cells, self._events, self._watchdog_of = cells, events, watchdog_of
+        self._buckets, self._events, self._watchdog_of = buckets, events, watchdog_of
 
     def of_incident(self, facts: Facts, incident: Incident, digest: Digest) -> View:
-        sightings = driver_events.joined_to(facts, incident)
-        sightings += driver_events.during(digest, self._events, but=sightings)
+        markers = driver_events.joined_to(facts, incident)
+        markers += driver_events.during(digest, self._events, but=markers)
         subject = incident.suspects[0].kernel if incident.suspects else incident.api
-        sizing = sizing_of(self._cells, incident.app, subject, self._watchdog_of)
-        return View(incident.id, facts.recording, digest, sightings, sizing, incident, facts)
+        sizing = sizing_of(self._buckets, incident.app, subject, self._watchdog_of)
+        return View(incident.id, facts.recording, digest, markers, sizing, incident, facts)
 
     def of_process(self, recording: str, digest: Digest) -> View:
         costliest = next((name for name, _ in digest.totals.of(kernels=True)), None)
-        sizing = sizing_of(self._cells, digest.identity.app, costliest, self._watchdog_of)
-        sightings = driver_events.during(digest, self._events, but=[])
-        return View(recording, recording, digest, sightings, sizing)
+        sizing = sizing_of(self._buckets, digest.identity.app, costliest, self._watchdog_of)
+        markers = driver_events.during(digest, self._events, but=[])
+        return View(recording, recording, digest, markers, sizing)
 
 
 def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
@@ -78,8 +84,8 @@ def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
     def read(recording: Recording) -> None:
         key = recording.id
         if key in shown or key in healthy:
-            allowance = Allowance.of(share, has_incident=key in shown)
-            digests[key] = digest_of(recording, shown.get(key, ()), hazards.races(key), allowance)
+            budget = CallBudget.of(share, has_incident=key in shown)
+            digests[key] = digest_of(recording, shown.get(key, ()), hazards.races(key), budget)
             digests[key].add_usage(recording)
         totals = digests[key].totals if key in digests else totals_of(recording)
         report.totals.add(totals)
@@ -90,19 +96,19 @@ def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
     evidence.each_recording(read)
     report.memory, report.idle = memory(usage.memory), idle(usage.idle)
     views = _Views(
-        casebook.table.cells,
+        casebook.table.buckets,
         events,
         casebook.watchdog_limit,
     )
     for incident in chosen:
         facts = casebook.facts[incident.id]
-        bare = without_recording(facts, Allowance.of(share, has_incident=True))
+        bare = without_recording(facts, CallBudget.of(share, has_incident=True))
         digest = digests.setdefault(facts.recording, bare)
         digest.add_stored(facts, evidence.calls_before(incident.id))
         report.views.append(views.of_incident(facts, incident, digest))
     for key in healthy:
         if key not in digests and (own := hazards.notable(key)):
-            digests[key] = without_recording(own[0], Allowance.of(share, has_incident=False))
+            digests[key] = without_recording(own[0], CallBudget.of(share, has_incident=False))
         if key in digests:
             report.views.append(views.of_process(key, digests[key]))
     _add_hazards(report, hazards)
@@ -122,21 +128,21 @@ def _healthy_to_show(
     """Processes without an incident: one for each hazard above `possible`, then the newest."""
     found: list[str] = []
     evidence.each_recording(lambda recording: found.append(recording.id))
-    first = [report.recording_of[each.id] for each in report.hazards if each.confidence != POSSIBLE]
+    first = [report.recording_of[each.id] for each in report.hazards if each.is_above_possible]
     wanted = dict.fromkeys([*first, *reversed(found)])
     return [key for key in wanted if not incident_counts[key]][:MAX_HEALTHY_IN_FULL]
 
 
 def report_on_stored(store: Store, facts: Facts, incident: Incident) -> Report:
     """One incident, as the exporter last judged it."""
-    allowance = Allowance.of(_CALLS_SERVED, has_incident=True)
-    digest = without_recording(facts, allowance)
+    budget = CallBudget.of(_CALLS_SERVED, has_incident=True)
+    digest = without_recording(facts, budget)
     own = store.hazards(Selection(limit=-1), facts.recording)
     hazards = ProcessHazards(own, store.watchdog_limits())
     copy = store.path.parent / COPIES_FOLDER / f"{facts.recording}{layout.SUFFIX}"
     with suppress(RecordingError), Recording(copy) as recording:
         if recording.sections["ring"][1] <= _LARGEST_RECORDING_SERVED:
-            digest = digest_of(recording, [facts], hazards.races(facts.recording), allowance)
+            digest = digest_of(recording, [facts], hazards.races(facts.recording), budget)
         digest.add_usage(recording)
     digest.add_stored(facts, store.calls(incident.id))
     views = _Views(

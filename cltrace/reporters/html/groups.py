@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import ERROR
 from cltrace.diagnosis.causes import CAUSES
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, Incident
+from cltrace.diagnosis.incident import Incident
 from cltrace.errors import CltraceError
 from cltrace.reporters.occurrences import by_verdict
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from cltrace.detect.facts import HazardFacts
 from cltrace.diagnosis.hazards import Hazard, WatchdogOf, judge_hazards
-from cltrace.diagnosis.incident import POSSIBLE
+from cltrace.hazards.base import HazardFacts
+from cltrace.hazards.missing_dependency import MissingDependency
 
 _RACES_DRAWN = 20
 
@@ -23,8 +23,8 @@ class ProcessHazards:
     def notable(self, recording: str) -> list[HazardFacts]:
         """One for each verdict above `possible`, the surest first."""
         own = self._by_recording[recording]
-        return [own[each.id] for each in self.verdicts(recording) if each.confidence != POSSIBLE]
+        return [own[each.id] for each in self.verdicts(recording) if each.is_above_possible]
 
-    def races(self, recording: str) -> list[HazardFacts]:
-        found = [each for each in self.notable(recording) if each.cause == "missing_dependency"]
+    def races(self, recording: str) -> list[MissingDependency]:
+        found = [each for each in self.notable(recording) if isinstance(each, MissingDependency)]
         return found[:_RACES_DRAWN]

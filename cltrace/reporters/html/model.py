@@ -10,7 +10,7 @@ from cltrace.diagnosis.memory import DeviceMemory
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.model import Identity
 from cltrace.reporters.html.digest import Digest
-from cltrace.reporters.html.driver_events import Sighting
+from cltrace.reporters.html.driver_events import EventMarker
 from cltrace.reporters.html.groups import Group
 from cltrace.reporters.html.sizing import Sizing
 from cltrace.reporters.html.totals import Total, Totals
@@ -23,7 +23,7 @@ class View:
     id: str
     recording: str
     digest: Digest
-    sightings: list[Sighting]
+    markers: list[EventMarker]
     sizing: Sizing | None
     incident: Incident | None = None
     facts: Facts | None = None

@@ -9,11 +9,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from cltrace import hazards
 from cltrace._version import __version__
 from cltrace.detect.workload import ENOUGH_SAMPLES
-from cltrace.diagnosis import hazards
 from cltrace.diagnosis.causes import TITLES
-from cltrace.diagnosis.incident import POSSIBLE
 from cltrace.recording.blind_spots import NO_RECORDING
 from cltrace.recording.codes import describe_code
 from cltrace.reporters.html.driver_events import event_time, event_title, readable_time
@@ -82,7 +81,7 @@ def _environment() -> jinja2.Environment:
         number=lambda count: f"{count:,.0f}",
         plural=lambda count, *nouns: plural(int(count), *nouns),
         cause=lambda cause: TITLES.get(cause, cause),
-        notable=lambda found: [each for each in found if each.confidence != POSSIBLE],
+        notable=lambda found: [each for each in found if each.is_above_possible],
         code=describe_code,
         card=describe_card,
         readings=describe_readings,

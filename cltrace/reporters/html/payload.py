@@ -177,14 +177,14 @@ class _Trace:
     def view(self, view: View) -> dict[str, Any]:
         events = [
             {
-                "id": sighting.event.id,
+                "id": marker.event.id,
                 "index": index,
-                "time": None if sighting.time_ns is None else self._time(sighting.time_ns),
-                "title": _shortened(printable(event_title(sighting.event))),
-                "exact": sighting.event.stamped_on_arrival,
-                "joined": sighting.joined,
+                "time": None if marker.time_ns is None else self._time(marker.time_ns),
+                "title": _shortened(printable(event_title(marker.event))),
+                "exact": marker.event.stamped_on_arrival,
+                "joined": marker.joined,
             }
-            for index, sighting in enumerate(view.sightings)
+            for index, marker in enumerate(view.markers)
         ]
         return {
             "id": view.id,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Facts, Stall
-from cltrace.detect.workload import BYTES, JOB_SIZE, UNSIZED, WORK_ITEMS, Cell, Key
+from cltrace.detect.workload import BYTES, JOB_SIZE, UNSIZED, WORK_ITEMS, Bucket, Key
 from cltrace.diagnosis.sizes import (
     INDEPENDENT,
     TOO_FEW,
@@ -14,7 +14,7 @@ from cltrace.diagnosis.sizes import (
     KernelSizes,
     analyse,
 )
-from cltrace.reporters.terminal_sizes import format_size
+from cltrace.reporters.terminal.sizes import format_size
 from cltrace.text import format_seconds
 
 _TITLES = {BYTES: "bytes", WORK_ITEMS: "work-items", JOB_SIZE: "job size"}
@@ -35,8 +35,8 @@ class SizeRow:
 @dataclass
 class Sizing:
     sizes: KernelSizes
-    cells: Mapping[Key, Cell]
-    steps: dict[str, list[Cell]]  # by dimension, smallest first
+    buckets: Mapping[Key, Bucket]
+    steps: dict[str, list[Bucket]]  # by dimension, smallest first
     dimension: str  # the most significant
     watchdog_seconds: float | None
 
@@ -69,14 +69,16 @@ class Sizing:
 
     @property
     def timings(self) -> set[str]:
-        return {cell.timing for steps in self.steps.values() for cell in steps if cell.means}
+        return {bucket.timing for steps in self.steps.values() for bucket in steps if bucket.means}
 
     def rows(self, dimension: str) -> list[SizeRow]:
         """Smallest first."""
         rows = [
-            SizeRow(key.step, key.device, _sizes_in(dimension, cell), cell.passed, cell.failures)
-            for key, cell in self.cells.items()
-            if key.dimension == dimension and (cell.passed or cell.failures)
+            SizeRow(
+                key.step, key.device, _sizes_in(dimension, bucket), bucket.passed, bucket.failures
+            )
+            for key, bucket in self.buckets.items()
+            if key.dimension == dimension and (bucket.passed or bucket.failures)
         ]
         return sorted(rows, key=lambda row: (row.step, row.device))
 
@@ -91,8 +93,8 @@ class Sizing:
     def without_size(self, dimension: str) -> int:
         """The launches that are in no row, since they had no such size or it was not kept."""
         ended: Counter[str] = Counter()
-        for key, cell in self.cells.items():
-            ended[key.dimension] += cell.passed + cell.failures
+        for key, bucket in self.buckets.items():
+            ended[key.dimension] += bucket.passed + bucket.failures
         return max(ended[BYTES] + ended[UNSIZED] - ended[dimension], 0)
 
     @property
@@ -114,9 +116,11 @@ class Sizing:
         dimension, steps = self.sizes.dimensions[name], self.steps[name]
         return {
             "title": _TITLES[name],
-            "timed": [[*cell.means, cell.timed] for cell in steps if cell.means],
-            "passed": [[cell.largest_ok, cell.passed] for cell in steps if cell.passed],
-            "failed": [[cell.smallest_failed, cell.failures] for cell in steps if cell.failures],
+            "timed": [[*bucket.means, bucket.timed] for bucket in steps if bucket.means],
+            "passed": [[bucket.largest_ok, bucket.passed] for bucket in steps if bucket.passed],
+            "failed": [
+                [bucket.smallest_failed, bucket.failures] for bucket in steps if bucket.failures
+            ],
             "threshold": dimension.threshold,
             "between": [dimension.largest_ok, dimension.smallest_failed]
             if _is_split(dimension)
@@ -137,8 +141,8 @@ def _phrase(dimension: str, size: float | None) -> str:
     return _PHRASES[dimension].format(format_size(dimension, size))
 
 
-def _sizes_in(dimension: str, cell: Cell) -> str:
-    known = sorted(size for size in (cell.largest_ok, cell.smallest_failed) if size is not None)
+def _sizes_in(dimension: str, bucket: Bucket) -> str:
+    known = sorted(size for size in (bucket.largest_ok, bucket.smallest_failed) if size is not None)
     sizes = dict.fromkeys(format_size(dimension, size) for size in known)
     return _PHRASES[dimension].format(" to ".join(sizes))
 
@@ -149,19 +153,23 @@ def _is_split(dimension: Dimension) -> bool:
 
 
 def sizing_of(
-    cells: Mapping[Key, Cell],
+    buckets: Mapping[Key, Bucket],
     app: str,
     kernel: str | None,
     watchdog_of: Callable[[str], float | None],
 ) -> Sizing | None:
-    every = {key: cell for key, cell in cells.items() if key.kernel == kernel and key.app == app}
-    own = {key: cell for key, cell in every.items() if key.dimension in _TITLES}
+    every = {
+        key: bucket for key, bucket in buckets.items() if key.kernel == kernel and key.app == app
+    }
+    own = {key: bucket for key, bucket in every.items() if key.dimension in _TITLES}
     found = analyse(own, watchdog_of)
     if not found:
         return None
-    merged: dict[str, dict[int, Cell]] = {name: defaultdict(Cell) for name in found[0].dimensions}
+    merged: dict[str, dict[int, Bucket]] = {
+        name: defaultdict(Bucket) for name in found[0].dimensions
+    }
     for key in sorted(own, key=lambda key: key.step):
-        merged.get(key.dimension, defaultdict(Cell))[key.step].add(own[key])
+        merged.get(key.dimension, defaultdict(Bucket))[key.step].add(own[key])
     steps = {name: list(by_step.values()) for name, by_step in merged.items()}
 
     def significance(name: str) -> tuple[bool, bool, int]:

@@ -9,6 +9,7 @@ from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.join import EventIndex
 from cltrace.driverlog.boot import same_boot
 from cltrace.driverlog.event import DriverEvent
+from cltrace.evidence.casebook import Casebook
 from cltrace.recording import layout, records
 from cltrace.recording.assembler import lists_of
 from cltrace.recording.calls import Call, CallMaker
@@ -17,7 +18,6 @@ from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream, rows_in_order
 from cltrace.reporters.perfetto.packets import Details, TraceWriter
 from cltrace.reporters.perfetto.process import ProcessTracks
-from cltrace.store.casebook import Casebook
 
 _STEP = 4096
 _ABOVE_EVERY_PID = 2**22

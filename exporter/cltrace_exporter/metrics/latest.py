@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Error, Facts, Stall
 from cltrace.diagnosis.causes import CAUSES
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, Incident
+from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.actions import gravest
 from cltrace.driverlog.event import DriverEvent
 from cltrace.driverlog.xids import describe_xid

@@ -6,8 +6,8 @@ from operator import add
 
 import numpy as np
 
+from cltrace.evidence.casebook import Casebook
 from cltrace.recording import records
-from cltrace.store.casebook import Casebook
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.catalogue import Metric
 from cltrace_exporter.metrics.series import Labels, SeriesSet

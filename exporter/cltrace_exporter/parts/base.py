@@ -22,7 +22,7 @@ class Part:
     def collect(self, gauges: Gauges) -> None:
         """Describe this moment, for a scrape."""
 
-    def keep_house(self) -> None:
+    def clean_up(self) -> None:
         """Slow upkeep, every few seconds."""
 
     def flush(self) -> None:

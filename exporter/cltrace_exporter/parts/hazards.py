@@ -4,8 +4,7 @@ from itertools import islice
 
 import structlog
 
-from cltrace.detect.facts import HazardFacts
-from cltrace.diagnosis.incident import POSSIBLE
+from cltrace.hazards.base import HazardFacts
 from cltrace.store.store import Store
 from cltrace.text import printable
 from cltrace_exporter.ledger import HAZARDS_IN_MEMORY, Ledger
@@ -27,8 +26,9 @@ class Hazards(Part):
         held = self._casebook.hazards
         if any(hazard.id not in held for hazard in hazards):
             self._ledger.rejudge_process(hazards[0].recording)
+        self._casebook.add_hazards(hazards)
         for hazard in hazards:
-            held[hazard.id] = self._unsaved[hazard.id] = hazard
+            self._unsaved[hazard.id] = hazard
             self._count(hazard, progress.hazards)
         if progress.done:
             progress.hazards.clear()
@@ -52,26 +52,18 @@ class Hazards(Part):
             )
 
     def poll(self, now_ns: int) -> float:
-        """Keep memory bounded. Those that may be an incident's evidence go last."""
-        held = self._casebook.hazards
-        if len(held) > HAZARDS_IN_MEMORY:
-            troubled = {facts.recording for facts in self._casebook.facts.values()}
-            order = sorted(
-                held.values(),
-                key=lambda h: (h.confidence != POSSIBLE, h.recording in troubled, h.wall_ns),
-            )
-            for hazard in order[: -HAZARDS_IN_MEMORY * 9 // 10]:
-                del held[hazard.id]
+        if len(self._casebook.hazards) > HAZARDS_IN_MEMORY:
+            self._casebook.keep_hazards(HAZARDS_IN_MEMORY * 9 // 10)
         return REST_SECONDS
 
     def save(self, store: Store, everything: bool) -> None:
-        hazards = self._casebook.hazards | self._unsaved if everything else self._unsaved
+        hazards = {**self._casebook.hazards, **self._unsaved} if everything else self._unsaved
         store.put_hazards(hazards.values(), self._casebook.is_notable)
 
     def mark_saved(self) -> None:
         self._unsaved.clear()
 
-    def keep_house(self) -> None:
+    def clean_up(self) -> None:
         """So many wait only while the store cannot be written."""
         for key in list(islice(self._unsaved, 2 * HAZARDS_IN_MEMORY, None)):
             del self._unsaved[key]

@@ -187,7 +187,7 @@ class Health(Part):
     def mark_saved(self) -> None:
         self._saved = self._saving
 
-    def keep_house(self) -> None:
+    def clean_up(self) -> None:
         self._cards.take_stock()
         with suppress(OSError):
             self._publisher.touch()

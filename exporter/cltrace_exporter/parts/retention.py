@@ -30,7 +30,7 @@ class Retention(Part):
     persistence: Persistence
     _expired_at: float = field(default_factory=time.monotonic, init=False)
 
-    def keep_house(self) -> None:
+    def clean_up(self) -> None:
         if time.monotonic() - self._expired_at > _EXPIRY_SECONDS:
             self._expired_at = time.monotonic()
             self._expire_series()

@@ -2,7 +2,7 @@
 
 import time
 
-from cltrace.store.casebook import Casebook
+from cltrace.evidence.casebook import Casebook
 from cltrace_exporter.metrics.present import Gauges
 from cltrace_exporter.metrics.tally import LongestRuns
 from cltrace_exporter.parts.base import Part
@@ -15,5 +15,5 @@ class RunTimes(Part):
     def collect(self, gauges: Gauges) -> None:
         gauges.describe_run_times(self._longest.read(time.monotonic()), self._casebook)
 
-    def keep_house(self) -> None:
+    def clean_up(self) -> None:
         self._longest.read(time.monotonic())  # old runs age out even if nobody scrapes

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from cltrace.detect.facts import FINISHED, Facts, Stall
+from cltrace.evidence.casebook import Casebook
 from cltrace.recording.calls import Call
-from cltrace.store.casebook import Casebook
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.present import Gauges
 from cltrace_exporter.parts.base import Part

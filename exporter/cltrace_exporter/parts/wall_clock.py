@@ -21,7 +21,7 @@ class WallClock(Part):
         """For pruning by age: a clock that jumps ahead must not make all evidence look old."""
         return min(self.now(), time.monotonic() + self._first_offset)
 
-    def keep_house(self) -> None:
+    def clean_up(self) -> None:
         offset = self.now() - time.monotonic()
         if abs(step := offset - self._offset) > _STEP_SECONDS:
             structlog.get_logger().warning("the clock was stepped", seconds=round(step))

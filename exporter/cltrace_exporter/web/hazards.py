@@ -3,7 +3,8 @@
 from dataclasses import replace
 from http import HTTPStatus
 
-from cltrace.diagnosis.hazards import TITLES, judge_hazards
+from cltrace.diagnosis.hazards import judge_hazards
+from cltrace.hazards import TITLES
 from cltrace.reporters.html.page import render
 from cltrace.store.store import Store
 from cltrace_exporter.web.filters import Filters

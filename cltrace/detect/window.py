@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cltrace.detect.facts import Facts, Gaps, Work, incident_id
+from cltrace.detect.facts import Facts, Unseen, Work, incident_id
 from cltrace.recording import apis, layout, records
 from cltrace.recording.assembler import lists_of
 from cltrace.recording.calls import Call, CallMaker
@@ -23,7 +23,7 @@ _READ = apis.NUMBERS["clEnqueueReadBuffer"]
 JUST_BEFORE_NS, LAST_BEFORE_NS = 2_000_000_000, 30_000_000_000
 
 
-class Scene:
+class CallWindow:
     """Rows as they stood when record `seq` was written, at `time`."""
 
     def __init__(
@@ -130,10 +130,10 @@ class Scene:
         )
         return bool((reads & (rows["state"] == records.COMPLETE)).any())
 
-    def gaps(self) -> Gaps:
+    def unseen(self) -> Unseen:
         libraries = sorted(self._process.names.libraries.values(), key=lambda each: each.name)
         unrecorded = self._process.cells[layout.UNRECORDED_CALLS]
-        return Gaps(libraries[:_LIBRARIES_KEPT], unrecorded, self._lost)
+        return Unseen(libraries[:_LIBRARIES_KEPT], unrecorded, self._lost)
 
     def facts(
         self,
@@ -162,7 +162,7 @@ class Scene:
             call=calls.get(subject),
             work=work,
             memory=process.cells.memory(device),
-            gaps=self.gaps(),
+            unseen=self.unseen(),
         )
         return facts, list(calls.values())
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
-from cltrace.reporters import terminal
-from cltrace.reporters.terminal_hazards import print_hazards
+from cltrace.reporters.terminal.hazards import print_hazards
+from cltrace.reporters.terminal.incidents import print_count, print_incidents
 from cltrace.text import plural
 
 
@@ -19,9 +19,9 @@ def print_verdicts(
     unreadable: int = 0,
     is_empty: bool = False,
 ) -> None:
-    terminal.print_incidents(incidents, events)
+    print_incidents(incidents, events)
     print_hazards(hazards)
     count = plural(len(incidents), "incident") if incidents else "No incidents"
     if hazards:
         count += f"{' and' if incidents else ', but'} {plural(len(hazards), 'hazard')}"
-    terminal.print_count(count + scope, unreadable, is_empty)
+    print_count(count + scope, unreadable, is_empty)

@@ -9,17 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from cltrace.capsule import words
-from cltrace.capsule.file import Capsule, is_being_written
+from cltrace.capsule.file import Capsule, is_being_written, write_capsule
 from cltrace.capsule.model import SUFFIX, Launch
 from cltrace.capsule.saved import Excerpt, SavedLaunch, bad_accesses, doubt_of, findings_of
+from cltrace.confidence import LIKELY, POSSIBLE
 from cltrace.detect.detections import Detections
-from cltrace.detect.facts import Facts, HazardCall, HazardFacts, Line, Stall, incident_id
+from cltrace.detect.facts import Facts, Stall, incident_id
 from cltrace.detect.violations import LAUNCH_API, violation_of
-from cltrace.diagnosis.incident import LIKELY, POSSIBLE
 from cltrace.diagnosis.source import belongs_to, quoted_line, replay_advice
 from cltrace.errors import CltraceError
+from cltrace.hazards import KINDS
+from cltrace.hazards.base import HazardCall
+from cltrace.hazards.found_by_replay import FoundByReplay
 from cltrace.recording.calls import Call
-from cltrace.recording.model import Process
+from cltrace.recording.model import Line, Process
 
 _LINES_AROUND, _LONGEST_LINE = 5, 500
 
@@ -45,6 +48,13 @@ def free_name(folder: Path, kernel: str) -> Path:
         except OSError as error:
             raise CltraceError(f"{path}: cannot write it ({error.strerror})") from error
     return path
+
+
+def copy_capsules(paths: Iterable[Path], folder: Path) -> None:
+    folder.mkdir()
+    for path in paths:
+        with Capsule(path) as capsule:
+            write_capsule(capsule, capsule.launch, free_name(folder, capsule.launch.kernel))
 
 
 def read_saved(
@@ -83,27 +93,26 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
     line = Line(call.site, call.user_site)
     doubt = doubt_of(launch)
     for number, finding in enumerate(findings_of(launch)):
-        if finding in bad_accesses(launch):
+        kind = KINDS.get(finding.cause)
+        if kind is None or not issubclass(kind, FoundByReplay):
             continue
         position = finding.position or 0
-        hazard = HazardFacts(
+        hazard = kind(
             id=incident_id(process.id, f"finding {number}", launch.call),
             recording=process.id,
             process=process.identity,
             device=launch.device,
-            cause=finding.cause,
             confidence=POSSIBLE if launch.contents_lost or doubt else LIKELY,
             count=1,
             time_ns=launch.time_ns,
             wall_ns=violation.wall_ns,
             last_ns=launch.time_ns,
-            process_seconds=0,
             calls=[
                 HazardCall(call.id, call.api, call.kernel, line, 0, position, False, call.start_ns)
             ],
-            what=words.describe(launch, finding) + (f". {doubt.rstrip('.')}" if doubt else ""),
-            source=quoted_line(saved, finding),
-            replay=replay_advice(saved),
+            finding=words.describe(launch, finding) + (f". {doubt.rstrip('.')}" if doubt else ""),
+            source_line=quoted_line(saved, finding),
+            replay_command=replay_advice(saved),
             job=call.job,
             item=call.item,
         )

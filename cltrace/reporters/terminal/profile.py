@@ -5,7 +5,7 @@ from rich.text import Text
 from cltrace.detect.workload import ENOUGH_SAMPLES, SAMPLED
 from cltrace.diagnosis.idle import IdleEntry
 from cltrace.diagnosis.profile import Profile, ProfileEntry
-from cltrace.reporters.terminal import console, figures_table, print_trimmed
+from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.reporters.timing import describe_timings
 from cltrace.text import format_bytes, format_seconds, plural, printable
 

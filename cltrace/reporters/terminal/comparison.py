@@ -4,7 +4,7 @@ from rich.text import Text
 
 from cltrace.detect.workload import BYTES, WORK_ITEMS
 from cltrace.diagnosis.comparison import Change, Comparison, SizeChange
-from cltrace.reporters.terminal import console, figures_table, print_trimmed
+from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.reporters.timing import describe_timings
 from cltrace.text import format_bytes, format_seconds, listed, plural, printable
 

@@ -1,10 +1,10 @@
-"""Which hazards bear on an incident: earlier ones of its process, on the same buffer or line."""
+"""Which hazards bear on an incident: earlier ones of its process, as each kind's rule says."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from cltrace.detect.facts import Facts, HazardFacts
-from cltrace.diagnosis.incident import POSSIBLE
+from cltrace.detect.facts import Facts
+from cltrace.hazards.base import EvidenceFor, HazardFacts
 
 # A process's last sign of life can be a heartbeat older than its last hazard.
 _SLACK_NS = 200_000_000
@@ -14,7 +14,7 @@ class HazardIndex:
     def __init__(self, hazards: Iterable[HazardFacts]) -> None:
         self._by_recording: dict[str, list[HazardFacts]] = defaultdict(list)
         for hazard in hazards:
-            if hazard.confidence != POSSIBLE and hazard.cause != "repeated_build":
+            if hazard.is_above_possible and hazard.evidence_for is not EvidenceFor.NOTHING:
                 self._by_recording[hazard.recording].append(hazard)
 
     def before(self, facts: Facts) -> list[HazardFacts]:
@@ -23,14 +23,14 @@ class HazardIndex:
             return []
         calls = facts.calls_named
         lines = {call.where for call in calls} - {None}
-        buffers = {use.buffer for call in calls for use in call.buffers} - {None}
+        buffers = {use.buffer for call in calls for use in call.buffers}
         return [
             hazard
             for hazard in own
             if hazard.time_ns <= facts.last_ns + _SLACK_NS
             and (
-                not hazard.calls  # what piles up bears on the whole process
-                or hazard.buffer in buffers
+                hazard.evidence_for is EvidenceFor.SHORTAGE_OF_MEMORY  # the cause will decide
+                or any(map(hazard.is_about_buffer, buffers))
                 or any(call.line.where in lines for call in hazard.calls)
             )
         ]

@@ -2,8 +2,14 @@
 
 from collections.abc import Iterable
 
-from cltrace.diagnosis.hazards import TITLES, Hazard
-from cltrace.reporters.terminal import console, describe_work, print_heading, print_sections
+from cltrace.diagnosis.hazards import Hazard
+from cltrace.hazards import TITLES
+from cltrace.reporters.terminal.printing import (
+    console,
+    describe_work,
+    print_heading,
+    print_sections,
+)
 from cltrace.text import plural
 
 

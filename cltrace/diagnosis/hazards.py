@@ -4,18 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from cltrace.detect.facts import HazardFacts
-from cltrace.diagnosis.hazards.wording import KINDS, Words
-from cltrace.diagnosis.incident import CONFIRMED, LIKELY, POSSIBLE
+from cltrace.confidence import SUREST_FIRST, Rated
+from cltrace.hazards.base import HazardFacts, Words
 from cltrace.text import iso_time
 
-TITLES = {cause: kind.title for cause, kind in KINDS.items()}
-_CONFIDENCES = (CONFIRMED, LIKELY, POSSIBLE)
 WatchdogOf = Callable[[str], float | None]
 
 
 @dataclass(frozen=True)
-class Hazard:
+class Hazard(Rated):
     """Its field names are public, as JSON."""
 
     id: str  # of the case that the words are about
@@ -37,33 +34,32 @@ class Hazard:
     item: str | None = None
 
 
-def words_for(hazard: HazardFacts, watchdog_of: WatchdogOf) -> Words | None:
-    """None if it is none after all, as a long kernel that stayed within the watchdog's limit."""
-    kind = KINDS.get(hazard.cause)
-    if kind is None or hazard.confidence not in _CONFIDENCES or len(hazard.calls) < kind.calls:
-        return None
-    return kind.words(hazard, watchdog_of(hazard.device.label))
-
-
 def judge_hazards(hazards: Iterable[HazardFacts], watchdog_of: WatchdogOf) -> list[Hazard]:
     """The surest first."""
     alike: dict[tuple[object, ...], list[tuple[HazardFacts, Words]]] = defaultdict(list)
     for hazard in hazards:
-        if words := words_for(hazard, watchdog_of):
+        if words := hazard.words(watchdog_of(hazard.device.label)):
             lines = frozenset(_sites(hazard, of_calls_alone=bool(hazard.calls)))
-            key = (hazard.process.app, hazard.cause, hazard.what, frozenset(hazard.kernels), lines)
+            key = (
+                hazard.process.app,
+                hazard.cause,
+                hazard.variant,
+                frozenset(hazard.kernels),
+                lines,
+            )
             alike[key].append((hazard, words))
     verdicts = map(_verdict, alike.values())
-    return sorted(verdicts, key=lambda v: (_CONFIDENCES.index(v.confidence), v.time, v.id))
+    return sorted(verdicts, key=lambda v: (SUREST_FIRST.index(v.confidence), v.time, v.id))
 
 
 def _sites(hazard: HazardFacts, of_calls_alone: bool = False) -> list[str]:
-    lines = [call.line for call in hazard.calls] if of_calls_alone else hazard.lines
+    lines = [call.line for call in hazard.calls]
+    lines += [] if of_calls_alone else filter(None, hazard.other_lines)
     return list(dict.fromkeys(own for line in lines if (own := line.user_site or line.site)))
 
 
 def _verdict(cases: list[tuple[HazardFacts, Words]]) -> Hazard:
-    hazard, words = min(cases, key=lambda c: (_CONFIDENCES.index(c[0].confidence), -c[0].wall_ns))
+    hazard, words = min(cases, key=lambda c: (SUREST_FIRST.index(c[0].confidence), -c[0].wall_ns))
     return Hazard(
         id=hazard.id,
         cause=hazard.cause,

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from cltrace.detect.workload import BYTES
 from cltrace.diagnosis.sizes import DEPENDENT, INDEPENDENT, TEST, Dimension, KernelSizes
-from cltrace.reporters.terminal import console, print_trimmed
+from cltrace.reporters.terminal.printing import console, print_trimmed
 from cltrace.text import format_bytes, format_seconds, plural, printable
 
 _MEANINGS = {

@@ -18,6 +18,9 @@ from cltrace.detect.detector import STALL_SECONDS, Detector
 from cltrace.detect.usage import Usage
 from cltrace.driverlog.saved import read_saved_log
 from cltrace.errors import CltraceError
+from cltrace.evidence.capsules import capsules_in, copy_capsules, detect_in_capsule, read_saved
+from cltrace.evidence.casebook import Casebook
+from cltrace.evidence.host_log import HostLog
 from cltrace.recording import layout
 from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.calls import Call
@@ -25,9 +28,6 @@ from cltrace.recording.reader import Recording, RecordingError
 from cltrace.recording.snapshot import write_snapshot
 from cltrace.recording.stream import Stream
 from cltrace.store import bundle
-from cltrace.store.capsules import capsules_in, detect_in_capsule, read_saved
-from cltrace.store.casebook import Casebook
-from cltrace.store.host_log import HostLog
 from cltrace.store.selection import Selection
 from cltrace.store.store import COPIES_FOLDER, FILE_NAME, Store
 
@@ -225,13 +225,13 @@ class Evidence:
         if isinstance(stored_limit, int | float) and stored_limit > 0:
             casebook.watchdog_seconds = self._watchdog_seconds or stored_limit
         casebook.log_given |= bool(settings.get("log_given"))
-        casebook.facts.update({facts.id: facts for facts in self._store.facts()})
-        casebook.hazards.update({h.id: h for h in self._store.hazards(Selection(limit=-1))})
+        casebook.add_facts(self._store.facts())
+        casebook.add_hazards(self._store.hazards(Selection(limit=-1)))
         self._add_host_log(casebook)
         casebook.add_events(self._store.events())  # after it, since the exporter's times are exact
         casebook.table.add(self._store.sizes())
         if (uncounted := self._store.uncounted()).incidents:
-            casebook.refusals = uncounted.refusals
+            casebook.add_refusals(uncounted.refusals)
             for judgement in casebook.judge(only=uncounted.incidents):
                 casebook.count_failures(judgement, judgement.incident.id not in uncounted.sized)
         return casebook
@@ -292,7 +292,7 @@ class Evidence:
                     store.put_incident(facts, incident, self.calls_before(incident.id))
                 store.put_hazards(casebook.hazards.values(), casebook.is_notable)
                 store.put_events(casebook.events.values())
-                store.put_sizes(casebook.table.cells)
+                store.put_sizes(casebook.table.buckets)
                 store.put_blind_spots(self.blind_spots)
                 store.put_progress(
                     "settings",
@@ -309,5 +309,5 @@ class Evidence:
 
             self.each_recording(copy)
             if with_capsules:
-                bundle.add_capsules(folder, self._capsules)
+                copy_capsules(self._capsules, folder / bundle.CAPSULES)
             bundle.pack(folder, target)

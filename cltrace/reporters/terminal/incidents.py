@@ -1,92 +1,35 @@
-"""Calls and incidents for a terminal. Foreign text is made printable, and is never markup."""
+"""Incidents for a terminal."""
 
 import shlex
 from collections.abc import Sequence
-from functools import partial
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from cltrace.detect.facts import JobItem
 from cltrace.diagnosis.causes import TITLES
 from cltrace.diagnosis.incident import Incident, Suspect
 from cltrace.driverlog.event import DriverEvent
-from cltrace.recording.calls import Call
 from cltrace.reporters.occurrences import by_verdict
 from cltrace.reporters.readings import describe_card, describe_readings
-from cltrace.text import format_bytes, format_seconds, iso_time, plural, printable
-
-_CALL_COLUMNS = "{:<12} {:>7} {:>9}  {:<28} {:>9} {:>11}  {:<18} {}"
-CALLS_HEADING = _CALL_COLUMNS.format(
-    "time (UTC)", "pid", "took", "call or kernel", "bytes", "work-items", "result", "site"
+from cltrace.reporters.terminal.printing import (
+    console,
+    describe_work,
+    print_heading,
+    print_sections,
 )
-_STACK_LINES, _LOG_LINES, _OCCURRENCES, _EVENTS = 6, 4, 10, 200
+from cltrace.text import iso_time, plural, printable
 
-
-def console() -> Console:
-    plain = partial(Console, markup=False, highlight=False, emoji=False, force_jupyter=False)
-    made = plain()
-    # In a pipe or a file, a sentence stays on one line, for grep.
-    return made if made.is_terminal else plain(width=400)
-
-
-def call_line(call: Call, wall_ns: int) -> str:
-    took = "" if call.end_ns is None else format_seconds((call.end_ns - call.start_ns) / 1e9)
-    return printable(
-        _CALL_COLUMNS.format(
-            *(iso_time(wall_ns)[11:-1], call.pid, took),
-            f"launch {call.kernel}" if call.kernel else call.api,
-            "" if call.bytes is None else format_bytes(call.bytes),
-            "" if call.work_items is None else f"{call.work_items:,}",
-            *(call.mishap or call.status or "ok", call.where or ""),
-        )
-        + (f"  [{work}]" if (work := describe_work(call.job, call.item)) else "")
-    )
-
-
-def describe_work(job: str | None, item: str | None) -> str:
-    named = (("job", job), ("item", item))
-    return ", ".join(f"{what} {name}" for what, name in named if name is not None)
+_STACK_LINES = 6
+_LOG_LINES = 4
+_OCCURRENCES = 10
+_EVENTS = 200
 
 
 def _suspect_line(suspect: Suspect) -> str:
     line = f"{suspect.rank}. {suspect.kernel}{' (tied)' if suspect.tied else ''}"
     launched = f"launched at {suspect.where}" if suspect.where else ""
     return ", ".join(filter(None, (line, launched, suspect.size)))
-
-
-def print_heading(out: Console, title: str, colour: str, summary: str) -> None:
-    out.print(Text(printable(title), style=f"bold {colour}"))
-    out.print(Text(printable(f"  {summary}"), style="bold"))
-
-
-def print_sections(out: Console, sections: dict[str, list[str]]) -> None:
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", no_wrap=True)
-    grid.add_column(overflow="fold")
-    for title, lines in sections.items():
-        for index, line in enumerate(lines):
-            grid.add_row("" if index else f"  {title}", Text(printable(line)))
-    print_trimmed(out, grid)
-
-
-def figures_table(figures: list[str], first: str = "", last: str = "") -> Table:
-    """Columns of figures, with one of text before or after them."""
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    if first:
-        table.add_column(first, overflow="fold")
-    for heading in figures:
-        table.add_column(heading, justify="right", no_wrap=True)
-    if last:
-        table.add_column(last, overflow="fold")
-    return table
-
-
-def print_trimmed(out: Console, table: Table) -> None:
-    with out.capture() as captured:
-        out.print(table)
-    out.file.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 
 def _occurrence_lines(incidents: list[Incident]) -> list[str]:

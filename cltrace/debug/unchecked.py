@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from cltrace.detect.hazards import UNCHECKED, hazards_of
+from cltrace.detect.hazards import UNCHECKED, noted_in
+from cltrace.evidence.evidence import Evidence
 from cltrace.recording.reader import Recording
-from cltrace.store.evidence import Evidence
 from cltrace.text import listed
 
-_GAPS = {
+_WORDS = {
     "sub_buffer": "no guard zones around sub-buffers, made at",
     "host_memory": "no guard zones around USE_HOST_PTR buffers, made at",
     "image": "no guard zones around images or pipes, made at",
@@ -29,7 +29,7 @@ class Unchecked(NamedTuple):
     missed_all_wanted: bool
 
 
-def find_gaps(evidence: Evidence, wanted_kernels: list[str]) -> Unchecked:
+def find_unchecked(evidence: Evidence, wanted_kernels: list[str]) -> Unchecked:
     places: dict[str, dict[str, None]] = defaultdict(dict)
     kernels: set[str] = set()
     platforms: set[str] = set()
@@ -37,12 +37,12 @@ def find_gaps(evidence: Evidence, wanted_kernels: list[str]) -> Unchecked:
     def read(recording: Recording) -> None:
         kernels.update(recording.names.kernels.values())
         platforms.update(device.platform for device in recording.names.devices.values())
-        for each in hazards_of(recording):
-            if each.cause == UNCHECKED and each.calls:
-                places[each.what][each.calls[0].line.where or "an unknown line"] = None
+        for each in noted_in(recording):
+            if each.entry.cause == UNCHECKED and (calls := each.common.calls):
+                places[each.entry.what][calls[0].line.where or "an unknown line"] = None
 
     evidence.each_recording(read)
-    lines = [f"{text} {listed([*places[gap]])}" for gap, text in _GAPS.items() if gap in places]
+    lines = [f"{text} {listed([*places[what]])}" for what, text in _WORDS.items() if what in places]
     if "Oclgrind" in platforms:
         lines.append(_ON_THE_SIMULATOR)
     known = f"; it has {listed(sorted(kernels), most=12)}" if kernels else ""

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from cltrace.diagnosis.memory import DeviceMemory
-from cltrace.reporters.terminal import console, figures_table, print_trimmed
+from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.text import format_bytes, plural, printable
 
 _DEVICES_SHOWN, _LINES_SHOWN = 10, 30

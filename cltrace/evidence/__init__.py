@@ -1,0 +1,1 @@
+"""Opens any PATH, and gathers its facts for the diagnosis."""

@@ -1,0 +1,27 @@
+"""Every kind of hazard is a class, with all of that kind's fields, rules and words."""
+
+from cltrace.hazards.argument_type import ArgumentType
+from cltrace.hazards.base import HazardFacts
+from cltrace.hazards.cut_short import CutShort
+from cltrace.hazards.found_by_replay import DataRace, UninitialisedValue
+from cltrace.hazards.growing_handles import GrowingHandles
+from cltrace.hazards.growing_memory import GrowingMemory
+from cltrace.hazards.missing_dependency import MissingDependency
+from cltrace.hazards.released_buffer import ReleasedBuffer
+from cltrace.hazards.repeated_build import RepeatedBuild
+from cltrace.hazards.unwritten_buffer import UnwrittenBuffer
+
+_ALL: tuple[type[HazardFacts], ...] = (
+    MissingDependency,
+    ReleasedBuffer,
+    UnwrittenBuffer,
+    ArgumentType,
+    DataRace,
+    UninitialisedValue,
+    CutShort,
+    GrowingMemory,
+    GrowingHandles,
+    RepeatedBuild,
+)
+KINDS = {kind.cause: kind for kind in _ALL}
+TITLES = {kind.cause: kind.title for kind in _ALL}

@@ -1,0 +1,1 @@
+"""Output for a terminal, a module for each subject."""
