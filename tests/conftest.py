@@ -8,7 +8,7 @@ process_state.restore_signals()
 process_state.hide_the_kernel_log()
 process_state.start_pythons_quickly()
 
-from tests.support.drivers import choose_drivers  # noqa: E402
+from tests.support.drivers import choose_drivers, oclgrind_environment  # noqa: E402
 from tests.support.programs import KERNELS, Lab  # noqa: E402
 
 # It takes a minute or more, so the other workers must not have to wait for it at the end.
@@ -30,6 +30,12 @@ def compiled_kernels(tmp_path_factory):
     """PoCL compiles a kernel at its first launch, which would read as a long run, and caches it."""
     program = f"[launch(name).wait() for name in {KERNELS}]"
     Lab(tmp_path_factory.mktemp("warm-up")).run(program, traced=False)
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    """For tests that need Oclgrind, which cannot be fetched for aarch64."""
+    oclgrind_environment()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from cltrace.commands.inputs import complain
-from cltrace.demo.stage import new_run_folder, pocl_device, running_exporter
+from cltrace.demo.stage import new_run_folder, pocl_device, provide_simulator, running_exporter
 from cltrace.demo.tour import Tour
 from cltrace.errors import CltraceError
 from cltrace.text import printable
@@ -38,6 +38,7 @@ def command(parent: Path, serve: bool, port: int | None) -> None:
     # So that `kill`, like Ctrl-C, leaves no exporter behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     device = pocl_device(complain)
+    provide_simulator(complain)
     folder = new_run_folder(parent)
     click.echo(printable(f"Working in {folder}, on PoCL's CPU device {device.name}."))
     click.echo("No GPU is used, so the kernel log and NVML are not read.")

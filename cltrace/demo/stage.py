@@ -15,7 +15,7 @@ from cltrace.doctor.devices import Device, find_devices
 from cltrace.doctor.kernels import why_no_kernel_runs
 from cltrace.doctor.loader import load_errors
 from cltrace.errors import CltraceError
-from cltrace.fetch import pocl
+from cltrace.fetch import oclgrind, pocl
 from cltrace.fetch.cache import Tell
 from cltrace.recording.model import POCL
 
@@ -47,6 +47,14 @@ def _working_pocl() -> Device:
     if problem := why_no_kernel_runs(device):
         raise CltraceError(problem)
     return device
+
+
+def provide_simulator(tell: Tell) -> None:
+    """Without it, the last step names no line, and says why."""
+    try:
+        oclgrind.provide_library(tell)
+    except CltraceError as error:
+        tell(str(error))
 
 
 def new_run_folder(parent: Path) -> Path:

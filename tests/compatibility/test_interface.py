@@ -21,7 +21,7 @@ def listed(kind):
     return [line.removeprefix(f"{kind} ") for line in LISTED if line.startswith(f"{kind} ")]
 
 
-def test_all_that_is_listed_is_offered_and_nothing_else(released):
+def test_all_that_is_listed_is_offered_and_nothing_else(released, simulator):
     found = offered()
 
     assert sorted(LISTED - found) == [], "these were promised, and are lost"

@@ -53,7 +53,7 @@ def test_it_makes_a_report_a_timeline_and_a_bundle(released, form):
 
 
 @pytest.mark.parametrize("capsule", ANSWERS["capsules"])
-def test_a_capsule_replays_to_the_same_findings(released, capsule):
+def test_a_capsule_replays_to_the_same_findings(released, simulator, capsule):
     expected = ANSWERS["capsules"][capsule]
 
     assert cut_to(ask("replay", capsule, exit_code=3)["findings"], expected) == expected

@@ -13,6 +13,8 @@ from tests.hazards.found import hazards
 from tests.support.capsules import make_capsule
 from tests.support.programs import Lab, clean_environment, cltrace
 
+pytestmark = pytest.mark.usefixtures("simulator")
+
 # PoCL has OpenCL 3.0, and Oclgrind 1.2.
 BRANCHES = """\
 #if __OPENCL_VERSION__ >= 200 && defined(__FAST_RELAXED_MATH__)

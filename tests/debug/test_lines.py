@@ -9,6 +9,8 @@ from tests.debug.running import SCALE, capsules, debug, launch_in, program, serv
 from tests.hazards.found import hazards, source_at
 from tests.support.programs import Lab, cltrace
 
+pytestmark = pytest.mark.usefixtures("simulator")
+
 MISTAKES = """\
 kernel void scale(global float *data, float by) {
     data[get_global_id(0)] *= by;

@@ -26,7 +26,7 @@ def assert_closed(port):
         fetch("127.0.0.1", port, "/healthz")
 
 
-def test_it_shows_real_failures_and_ends_with_their_diagnosis(lab):
+def test_it_shows_real_failures_and_ends_with_their_diagnosis(lab, simulator):
     earlier = lab.place / "cltrace-demo/run-1/report.html"
     earlier.parent.mkdir(parents=True)
     earlier.write_text("mine")
@@ -97,7 +97,7 @@ def test_it_says_why_the_machines_driver_is_broken_and_takes_the_fetched_one(tmp
     assert "3 incidents and 1 hazard." in done.stdout
 
 
-def test_a_port_in_use_is_one_clear_line(tmp_path):
+def test_a_port_in_use_is_one_clear_line(tmp_path, simulator):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         done = demo(tmp_path, "--port", str(port))

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from cltrace.fetch.pocl import environment
 from tests.support.drivers import ZEN_5, pocl_environment, pocl_library
 from tests.support.programs import clean_environment, cltrace
 from tests.support.tools import require_tool
@@ -43,6 +44,17 @@ def test_a_cache_that_was_copied_elsewhere_works_with_no_network(tmp_path, monke
     assert (done.stdout, done.stderr) == (RAN, "")
 
 
+def test_a_system_whose_cxx_library_is_too_old_gets_the_drivers_own(tmp_path, monkeypatch):
+    empty = ["-shared", "-x", "c", os.devnull, "-Wl,-soname,libstdc++.so.6"]
+    subprocess.run([require_tool("cc"), *empty, "-o", tmp_path / "libstdc++.so.6"], check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+
+    variables = environment(pocl_library())
+
+    assert variables["LD_LIBRARY_PATH"].endswith(f"/runtime:{tmp_path}")
+    assert subprocess.check_output(TRIAL, env=clean_environment() | variables, text=True) == RAN
+
+
 @pytest.mark.slow
 def test_one_step_gives_a_bare_machine_a_driver(tmp_path):
     done = after_the_documented_step(tmp_path)
@@ -66,5 +78,5 @@ def test_without_a_network_it_names_the_cause_and_prints_no_variable(tmp_path, m
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="qemu runs this machine's own Python")
 def test_it_builds_and_runs_a_kernel_on_a_zen_5():
     command = [require_tool("qemu-x86_64"), "-cpu", ZEN_5, *TRIAL]
-    environment = clean_environment() | pocl_environment()
-    assert subprocess.check_output(command, env=environment, text=True) == RAN
+    variables = clean_environment() | pocl_environment()
+    assert subprocess.check_output(command, env=variables, text=True) == RAN
