@@ -158,7 +158,7 @@ def test_a_journal_counts_only_with_a_message_of_this_boot(lab, kmsg, journal, b
     assert outcome(lab) == ("likely", [], [told])
 
 
-@pytest.mark.parametrize("victim", [PID, 4194305])
+@pytest.mark.parametrize("victim", [PID, 4194305], ids=["itself", "another"])
 def test_an_unknown_ending_is_an_incident_if_the_kernel_killed_it(lab, kmsg, victim):
     process = Synthetic(lab.folder, boot_id=current_boot_id())
     process.launch("warp")
