@@ -11,7 +11,7 @@ from typing import Any
 
 from cltrace.attach import patches
 
-_UNKNOWN, _OS_EXIT, _EXEC = 0, 2, 3  # as in cltrace/native/format.h
+_UNKNOWN, _OS_EXIT, _EXEC = 0, 2, 3  # as in cltrace/native/file/format.h
 
 
 class _Noted:

@@ -1,13 +1,27 @@
 """IPython runs each cell from a temporary file. The recorder names the cell in its place."""
 
 import sys
+from typing import Any
 
-cell_numbers: dict[str, int] = {}  # by file; cltrace/native/frames.c looks this name up
+from cltrace.attach import patches, trouble
 
 
-def follow_cells() -> None:
-    global cell_numbers
+def follow_cells(native: Any) -> None:
     get_shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
     compiler = getattr(get_shell and get_shell(), "compile", None)
-    # IPython's own table, which stays up to date with no hook in the shell.
-    cell_numbers = getattr(compiler, "_filename_map", cell_numbers)
+    numbers = getattr(compiler, "_filename_map", None)
+    if numbers is None:
+        return
+    for file, number in numbers.items():
+        native.cell_compiled(file, number or 0)
+
+    def hook(original: Any) -> Any:
+        def cache(*args: Any, **kwargs: Any) -> Any:
+            file = original(*args, **kwargs)
+            with trouble.contained("cannot name IPython's cells"):
+                native.cell_compiled(file, numbers.get(file) or 0)
+            return file
+
+        return cache
+
+    patches.wrap(type(compiler), "cache", hook)

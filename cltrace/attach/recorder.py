@@ -21,7 +21,7 @@ from cltrace.attach import (
 )
 from cltrace.attach.environment import RECORDER, is_set
 
-# The result, then the parameters, of each function in cltrace/native/bridge.c.
+# The result, then the parameters, of each function in cltrace/native/hooks/bridge.c.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "enable": (None, py_object),
     "disable": (None,),
@@ -31,6 +31,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "buffer_holds": (None, c_void_p, c_char_p),
     "pci_address": (c_char_p, c_void_p),
     "error_raised": (None, c_char_p, c_int, c_char_p, c_char_p, c_bool),
+    "cell_compiled": (None, py_object, c_int),
     "job_ended": (None, c_char_p, c_size_t, c_bool),
     "releases_explicitly": (None, c_bool),
     "pool_allocated": (py_object, c_void_p, c_bool, c_uint64, c_uint64),
@@ -68,7 +69,7 @@ def attach() -> None:
         _watch_for_libraries(native)
         endings.patch(native)
     with trouble.contained("cannot name IPython's cells"):
-        notebook.follow_cells()
+        notebook.follow_cells(native)
     imports.watch("opentelemetry.trace", after=spans.follow)
 
 

@@ -8,7 +8,7 @@ from struct import Struct
 from time import monotonic_ns
 from typing import NamedTuple
 
-# `struct scope` in cltrace/native/scopes.c.
+# `struct scope` in cltrace/native/process/scopes.c.
 _PACKED = Struct("<IIdQ16s8sB???e202s304s")
 _MAX_NESTING = 8
 

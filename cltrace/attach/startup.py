@@ -23,6 +23,7 @@ def install() -> None:
         os.putenv("CLESPERANTO_NO_CACHE", "1")  # a cached binary has no source to replay
     for name in _OPENCL_PACKAGES:
         imports.watch(name, before=attach)
+    imports.watch("multiprocessing.popen_fork", after=_tidy_after_workers)
     if "cltrace.attach.recorder" in sys.modules:
         attach()
     was_imported = "pyopencl" in sys.modules
@@ -51,6 +52,13 @@ def _patch_pyopencl(was_imported: bool) -> None:
     from cltrace.attach import recorder
 
     recorder.patch_pyopencl(was_imported)
+
+
+def _tidy_after_workers() -> None:
+    """A pool kills its workers. Once loaded, the recorder takes their unused space back at exit."""
+    import atexit
+
+    atexit.register(attach)
 
 
 def _offer_layer() -> None:

@@ -29,7 +29,7 @@ _TIMED_BY_POLLING_SECONDS = 0.5
 _TIMES = ("timed_seconds", "timed_size", "device_seconds", "polled_seconds")
 
 # Allocations and transfers can fail for their size too; they go under the call's name.
-SIZED = records.having_role(apis.LAUNCH, apis.ALLOCATE, apis.TRANSFER)
+SIZED = records.DEVICE_WORK | records.having_role(apis.ALLOCATE)
 
 
 def _subject(

@@ -9,7 +9,7 @@ from cltrace.detect.window import PRESENT, CallWindow
 from cltrace.recording import apis, layout, records, signals
 from cltrace.recording.records import Mask
 
-_FATAL_TO_LEAVE = records.having_role(apis.LAUNCH, apis.TRANSFER, apis.WAIT, apis.BUILD)
+_FATAL_TO_LEAVE = records.DEVICE_WORK | records.having_role(apis.WAIT, apis.BUILD)
 _LAST_KERNELS = 8
 _FAILING_NS, _JUST_REFUSED_NS = 60_000_000_000, 2_000_000_000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cltrace.detect.workload import COUNTED_ONCE, Bucket, Key
-from cltrace.recording import apis
+from cltrace.recording import apis, records
 from cltrace.recording.model import UNNAMED
 
 
@@ -29,9 +29,9 @@ class Profile:
 
 
 def takes_device_time(key: Key) -> bool:
-    """Chooses each launch and transfer once."""
-    is_transfer = apis.role(apis.NUMBERS.get(key.kernel, 0)) == apis.TRANSFER
-    return key.dimension in COUNTED_ONCE and (key.is_kernel or is_transfer)
+    """Chooses each launch, transfer and command buffer once."""
+    is_work = key.is_kernel or bool(records.DEVICE_WORK[apis.NUMBERS.get(key.kernel, 0)])
+    return key.dimension in COUNTED_ONCE and is_work
 
 
 def profile_of(buckets: Mapping[Key, Bucket]) -> Profile:

@@ -11,6 +11,8 @@ LAUNCH, TRANSFER, COMMAND, WAIT, BUILD, ALLOCATE, RELEASE, OTHER = (
     "other",
 )
 
+COMMAND_BUFFER = "clEnqueueCommandBufferKHR"  # a command that takes time, as launches do
+
 # Append only: a call's number is its position.
 # Routines without a hook get a number from 128 up, and a name in the dictionary.
 TABLE = (
@@ -68,6 +70,16 @@ TABLE = (
     ("clCreateUserEvent", OTHER),
     ("clSetUserEventStatus", OTHER),
     ("clEnqueueNativeKernel", COMMAND),
+    ("clHostMemAllocINTEL", ALLOCATE),
+    ("clDeviceMemAllocINTEL", ALLOCATE),
+    ("clSharedMemAllocINTEL", ALLOCATE),
+    ("clMemFreeINTEL", RELEASE),
+    ("clMemBlockingFreeINTEL", RELEASE),
+    ("clEnqueueMemAdviseINTEL", COMMAND),
+    ("clEnqueueMemcpyINTEL", TRANSFER),
+    ("clEnqueueMemFillINTEL", TRANSFER),
+    ("clEnqueueMigrateMemINTEL", TRANSFER),
+    (COMMAND_BUFFER, COMMAND),
 )
 NUMBERS = {name: number for number, (name, _) in enumerate(TABLE)}
 

@@ -14,6 +14,7 @@ _REASONS = {
     "late": "{} was found only after it may have made calls, so its first ones may be missing",
     "imports": "The imports of {} could not be rebound, so its calls may not be recorded",
     "extension": "The program fetched {} by address, so the work that it enqueues is not recorded",
+    "cut": "{} ended early, since its disk was full or failing, so later calls are not recorded",
 }
 _NO_REASON = "{} was loaded, and enqueues work that cltrace does not see"
 
@@ -48,6 +49,8 @@ class BlindSpots:
     @classmethod
     def of(cls, recording: Process) -> "BlindSpots | None":
         libraries = list(recording.names.libraries.values())[:_MAX_LIBRARIES]
+        if recording.cells.ending.how == "cut":
+            libraries.append(Library("The recording", "cut"))
         unrecorded = recording.cells[layout.UNRECORDED_CALLS]
         wall_ns = recording.cells[layout.WALL_AT_HEARTBEAT]
         found = cls(recording.identity.app, libraries, unrecorded, wall_ns)

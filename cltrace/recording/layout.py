@@ -41,7 +41,6 @@ GAPS_USED = 25
 HOST_PID = 26
 POLLING_SINCE = 27
 HEAD = 28  # a record that has been written; newer ones may follow
-IDLE_BEFORE = 29
 MEMORY = 32  # three words for each device: live, peak, and held unused by pools
 MAX_DEVICES = 64
 SLEEPS = MEMORY + 3 * MAX_DEVICES  # two words each: the heartbeat before it, and its length
@@ -49,7 +48,7 @@ MAX_SLEEPS = 16
 CELLS_END = (SLEEPS + 2 * MAX_SLEEPS) * 8
 
 RUNNING, EXITED, SNAPSHOT, MOVED, DIED = range(5)
-ENDINGS = ("unknown", "exit", "os_exit", "exec", "signal")
+ENDINGS = ("unknown", "exit", "os_exit", "exec", "signal", "cut")
 GRAVITIES = ("none", "refusal", "stall", "device")
 HELD = ("buffers", "contexts", "queues", "programs", "kernels")
 SIGHTS = ("layer", "imports", "python", "sampler")  # one bit each

@@ -172,6 +172,8 @@ def having_role(*roles: str) -> Mask:
     return np.array([apis.role(api) in roles for api in range(256)])
 
 
+DEVICE_WORK = having_role(apis.LAUNCH, apis.TRANSFER)
+DEVICE_WORK[apis.NUMBERS[apis.COMMAND_BUFFER]] = True
 ENQUEUES = having_role(apis.LAUNCH, apis.TRANSFER, apis.COMMAND)
 
 

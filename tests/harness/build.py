@@ -69,7 +69,7 @@ class Build:
 
     def _link(self, objects: list[Path], library: Path) -> None:
         flags = [*SANITIZERS[self.sanitizer], "-pthread", *_recorder_flags()["link"]]
-        _gcc(*objects, *flags, "-Wl,--wrap=pthread_mutex_unlock", "-o", library)
+        _gcc(*objects, *flags, "-Wl,--wrap=unlock", "-o", library)
 
     def _try_sanitizer(self) -> None:
         trial = self.folder / "trial.c"

@@ -87,10 +87,10 @@ def test_the_programs_own_handlers_stay(rig):
     assert rig.cells().ending.how == "exit"
 
 
-def test_a_fatal_signal_is_noted_and_still_fatal(rig):
-    rig.run("fatal_signal", exit_code=-signal.SIGTERM)
+def test_a_fault_that_is_sent_is_noted_and_still_fatal(rig):
+    rig.run("fatal_signal", exit_code=-signal.SIGILL)
 
-    assert rig.cells().ending == ("signal", signal.SIGTERM)
+    assert rig.cells().ending == ("signal", signal.SIGILL)
 
 
 def test_children_forked_during_calls_leave_the_parents_handles_and_recording_alone(rig):

@@ -23,7 +23,7 @@ from tests.harness.rig import only_under
             "{}",
             "released handle",
         ),
-        ("opencl/commands.c", "SLOT_clReleaseEvent", "SLOT_clRetainEvent", "were never released"),
+        ("opencl/spent.c", "SLOT_clReleaseEvent", "SLOT_clRetainEvent", "were never released"),
     ],
     ids=["no pin", "no free", "wide shift", "event not retained", "event not released"],
 )
@@ -39,7 +39,7 @@ def test_a_planted_bug_is_found(rig, file, right, wrong, complaint):
 @only_under("thread")
 def test_counting_without_the_lock_is_found(rig):
     right = "int32_t code = forward(call, hook);"
-    wrong = "total_at(call->body.begin.total)->calls++;" + right
+    wrong = "header->unnamed++;" + right
     rig.recorder = rig.build.recorder_with_bug("hooks/hooks.c", right, wrong, rig.place)
 
     rig.run("many_open_calls", count=4, exit_code=None)

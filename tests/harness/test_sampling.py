@@ -100,4 +100,4 @@ def test_a_transfers_first_sample_leaves_out_the_hosts_staging(rig, device, memo
 def test_the_events_of_blocking_transfers_do_not_pile_up(rig, reads_between_launches):
     rig.run("many_blocking_reads", reads_between_launches=reads_between_launches)
 
-    assert int(rig.stdout) < 50
+    assert int(rig.stdout) == 1, "they went while another thread was blocked"

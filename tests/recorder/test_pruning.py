@@ -36,7 +36,7 @@ def fill(place, seed, writers):
             writer.end(clean=kind != "died")
         with open(path, "r+b") as file:
             file.write(b"my notes" if kind == "foreign" else b"")
-            os.posix_fallocate(file.fileno(), 0, chance.randrange(1, 9) * 2**17)
+            os.posix_fallocate(file.fileno(), 0, chance.randrange(1, 8) * 2**17)
         age = chance.choice([60, DAY / 2, 2.5 * DAY, 5 * DAY, 9 * DAY]) + number * 10
         last_active(path, now - age)
         if number % 4 == 0 and kind != "half made":  # its later writes left the file's time alone

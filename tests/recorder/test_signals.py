@@ -27,11 +27,11 @@ def run(lab, before, after):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGALRM"])
-def test_a_fatal_signal_ends_the_process_and_is_noted(lab, name):
+def test_a_signal_that_is_no_fault_ends_the_process_unnoted(lab, name):
     done = run(lab, "", f"signal.raise_signal(signal.{name}); print('survived')")
 
     assert (done.returncode, done.stdout) == (-signal.Signals[name], "")
-    assert header(lab).ending == ("signal", signal.Signals[name])
+    assert header(lab).ending == ("unknown", 0)
 
 
 def test_a_crash_ends_the_process_and_is_noted(lab):
@@ -41,8 +41,7 @@ def test_a_crash_ends_the_process_and_is_noted(lab):
 
 def test_an_abort_ends_the_process_and_is_no_exit(lab):
     assert run(lab, "", "os.abort()").returncode == -signal.SIGABRT
-    # PoCL's own handler takes the first SIGABRT, and the C library removes all before the second.
-    assert header(lab).ending in {("signal", signal.SIGABRT), ("unknown", 0)}
+    assert header(lab).ending == ("signal", signal.SIGABRT)
 
 
 def test_sigterm_ends_a_process_that_waits_in_the_driver(lab):
@@ -52,7 +51,6 @@ def test_sigterm_ends_a_process_that_waits_in_the_driver(lab):
         process.terminate()
         assert process.wait(60) == -signal.SIGTERM
 
-    assert header(lab).ending == ("signal", signal.SIGTERM)
     assert lab.explain() == []
 
 

@@ -14,10 +14,13 @@ uint64_t hash_with(uint64_t hash, uint64_t value) {
 }
 
 uint64_t hash_bytes(uint64_t hash, const void *data, size_t size) {
-    for (size_t at = 0; at < size; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)data + at, size - at < sizeof word ? size - at : sizeof word);
+    const unsigned char *at = data;
+    uint64_t word = 0;
+    for (size_t left = size / sizeof word; left--; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
         hash = hash_with(hash, word);
     }
-    return hash_with(hash, size);
+    word = 0;
+    for (size_t left = size % sizeof word; left--;) word = word << 8 | at[left];
+    return hash_with(size % sizeof word ? hash_with(hash, word) : hash, size);
 }

@@ -1,16 +1,101 @@
-/* The recorder's lock. */
+/* The recorder's lock. It is no mutex of the C library's, since a signal's handler that forks or
+ * exits must be able to tell whether its own thread holds it. Nothing here can be cancelled. */
 #include "base/lock.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/recorder.h"
 
 #define SPIN_NS (MILLISECOND / 50)
 
-/* It is held for microseconds, and to sleep and be woken takes far longer. */
-void lock_when_free(void) {
-    for (uint64_t deadline = now_ns() + SPIN_NS; now_ns() < deadline;)
-        if (!pthread_mutex_trylock(&recorder.lock)) return;
-    pthread_mutex_lock(&recorder.lock);
+enum { KNOWN_THREADS = 13 };
+
+static struct {
+    _Alignas(64) _Atomic pthread_t owner;
+    atomic_uint waiting;
+    struct wakeup freed;
+    bool has_unblocked_sigbus;
+    pthread_t takes_sigbus[KNOWN_THREADS];
+} state;
+
+static void wait_for_change(struct wakeup *wakeup, unsigned seen, uint64_t at_most_ns) {
+    struct timespec time = as_timespec(at_most_ns);
+    syscall(SYS_futex, &wakeup->count, FUTEX_WAIT_PRIVATE, seen, &time, NULL, 0);
 }
+
+void wake(struct wakeup *wakeup) {
+    wakeup->count++;
+    syscall(SYS_futex, &wakeup->count, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static bool try_lock(pthread_t self) {
+    return atomic_compare_exchange_strong(&state.owner, &(pthread_t){0}, self);
+}
+
+/* It is held for microseconds, and to sleep and be woken takes far longer. */
+RARE static bool lock_when_free(pthread_t self, uint64_t patience_ns) {
+    uint64_t began = now_ns();
+    while (now_ns() - began < SPIN_NS)
+        if (!state.owner && try_lock(self)) return true;
+    state.waiting++;
+    for (unsigned seen = state.freed.count; !try_lock(self); seen = state.freed.count) {
+        if (now_ns() - began >= patience_ns) break;
+        wait_for_change(&state.freed, seen, SECOND / 10);
+    }
+    state.waiting--;
+    return state.owner == self;
+}
+
+/* Gives whether it was blocked. */
+RARE static bool mask_sigbus(int how) {
+    sigset_t only, before;
+    sigemptyset(&only);
+    sigaddset(&only, SIGBUS);
+    pthread_sigmask(how, &only, &before);
+    return sigismember(&before, SIGBUS);
+}
+
+/* The recording is written under the lock, and a fault there must reach its handler: where SIGBUS
+ * is blocked, the kernel ends the process. */
+bool lock_within(uint64_t ns) {
+    pthread_t self = pthread_self();
+    if (!try_lock(self) && !lock_when_free(self, ns)) return false;
+    pthread_t *known = &state.takes_sigbus[(self >> 12) % KNOWN_THREADS];
+    if (*known == self) return true;
+    state.has_unblocked_sigbus = mask_sigbus(SIG_UNBLOCK);
+    if (!state.has_unblocked_sigbus) *known = self;
+    return true;
+}
+
+void lock(void) { lock_within(UINT64_MAX); }
+
+void unlock(void) {
+    bool blocks_sigbus = state.has_unblocked_sigbus;
+    state.has_unblocked_sigbus = false;
+    state.owner = 0;
+    if (state.waiting) wake(&state.freed);
+    if (blocks_sigbus) mask_sigbus(SIG_BLOCK);
+}
+
+bool lock_is_own(void) {
+    pthread_t owner = atomic_load_explicit(&state.owner, memory_order_relaxed);
+    return owner && owner == pthread_self();
+}
+
+void lock_forget_masks(void) { memset(state.takes_sigbus, 0, sizeof state.takes_sigbus); }
+
+void lock_in_child(void) { state.waiting = 0; }
+
+void sleep_until_woken(struct wakeup *wakeup, uint64_t at_most_ns) {
+    unsigned seen = wakeup->count;
+    unlock();
+    wait_for_change(wakeup, seen, at_most_ns);
+    lock();
+}
+
+void sleep_unlocked(uint64_t ns) { sleep_until_woken(&(struct wakeup){0}, ns); }

@@ -2,12 +2,20 @@
  * "may unlock" lets go of it around the driver: no pointer survives that unless it is pinned. */
 #pragma once
 
-#include <pthread.h>
+#include "base/common.h"
 
-#include "base/recorder.h"
+void lock(void);
+bool lock_within(uint64_t ns);
+void unlock(void);
+/* Unlocked, unless a signal's handler has interrupted the recorder on this thread. */
+bool lock_is_own(void);
+void lock_forget_masks(void); /* a thread may have blocked SIGBUS since it was last looked at */
+void lock_in_child(void);
 
-RARE void lock_when_free(void);
-static inline void lock(void) {
-    if (pthread_mutex_trylock(&recorder.lock)) lock_when_free();
-}
-static inline void unlock(void) { pthread_mutex_unlock(&recorder.lock); }
+struct wakeup {
+    atomic_uint count;
+};
+/* Both unlock meanwhile. The first may end early. */
+void sleep_until_woken(struct wakeup *wakeup, uint64_t at_most_ns);
+void sleep_unlocked(uint64_t ns);
+void wake(struct wakeup *wakeup);

@@ -1,4 +1,4 @@
 /* The settings and the phase of life, which every part reads. */
 #include "base/recorder.h"
 
-struct recorder recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct recorder recorder;

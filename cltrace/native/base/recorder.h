@@ -1,11 +1,10 @@
 #pragma once
 
-#include <pthread.h>
+#include <sys/types.h>
 
 #include "base/common.h"
 
 struct recorder {
-    pthread_mutex_t lock;
     atomic_bool enabled; /* else hooks only pass calls on */
     atomic_bool exiting; /* drivers may be tearing down: the recorder calls them no more */
     atomic_bool pyopencl_reports_errors;

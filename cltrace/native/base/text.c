@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/threads.h"
+
 void text_add_list(struct text *text, const char *format, va_list values) {
     size_t left = text->room - text->used;
     int wanted = vsnprintf(text->data + text->used, left, format, values);
@@ -63,6 +65,7 @@ size_t same_end(const char *left, const char *right, size_t size) {
 }
 
 size_t read_start(const char *path, void *start, size_t room) {
+    WITHOUT_CANCELLATION;
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0) return 0;
     ssize_t size = read(file, start, room);

@@ -106,6 +106,7 @@ static void describe_memory(const struct check *check, struct checked_argument *
     uint32_t type = CL_MEM_OBJECT_BUFFER;
     if (!argument->is_svm && !argument->padded)
         type = ask_word(check->route, SLOT_clGetMemObjectInfo, argument->handle, CL_MEM_TYPE).count;
+    if (buffer->is_usm) argument->unsaved = "unified shared memory";
     if (type == CL_MEM_OBJECT_PIPE)
         argument->unsaved = "a pipe";
     else if (type != CL_MEM_OBJECT_BUFFER)

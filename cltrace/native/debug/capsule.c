@@ -30,6 +30,7 @@
 #include "debug/shadows.h"
 #include "file/folder.h"
 #include "file/format.h"
+#include "file/mappings.h"
 #include "opencl/call.h"
 #include "process/endings.h"
 
@@ -121,6 +122,7 @@ static bool open_file(void) {
     int opened = open(capsule.part, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (opened < 0) return false;
     capsule.file = fcntl(opened, F_DUPFD_CLOEXEC, 3); /* stdout may be closed */
+    mapping_prepare_file(opened);
     close(opened);
     capsule.is_open = capsule.file >= 0 && !fstat(capsule.file, &capsule.identity);
     return capsule.is_open && !flock(capsule.file, LOCK_EX);

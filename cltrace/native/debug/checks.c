@@ -18,6 +18,7 @@
 #include "debug/types.h"
 #include "file/format.h"
 #include "file/holdings.h"
+#include "file/names.h"
 #include "file/writer.h"
 #include "hazards/accesses.h"
 #include "hazards/hazards.h"
@@ -54,10 +55,15 @@ void check_note_gap(const struct call *call, const char *what, const struct buff
         "unchecked", POSSIBLE, call->body.begin.device, {&actor}, buffer, .what = what});
 }
 
-/* What a user event holds back may be let go by the program's next line. */
+/* What a user event holds back may be let go by the program's next line. A caller that is not seen
+ * may have put any queue behind one. */
+static bool may_be_held_back(void) {
+    return commands_are_held_back() || (user_events_are_unset() && names_have_unseen_callers());
+}
+
 static bool can_wait_for(const struct call *call) {
     if (!commands_can_track(call->queue) || call->context->dead) return false;
-    bool is_held = call->gates || commands_are_held_back();
+    bool is_held = call->gates || may_be_held_back();
     if (is_held || this_thread.must_not_wait)
         check_note_gap(call, is_held ? "held_back" : "in_callback", NULL);
     return !is_held && !this_thread.must_not_wait;
@@ -87,7 +93,7 @@ void check_before(struct call *call) {
     unlock();
     checks_take_turn();
     lock();
-    if (commands_are_held_back() || call->context->dead) return;
+    if (may_be_held_back() || call->context->dead) return;
     bool can_race = call->queue->flags & QUEUE_OUT_OF_ORDER || holdings_alive(HELD_QUEUES) > 1;
     check->compares = can_race || call->body.begin.bytes <= ALWAYS_COMPARED;
     for (uint32_t i = 0; i < check->count; i++) {

@@ -10,6 +10,7 @@
 #include "debug/checks.h"
 #include "debug/copies.h"
 #include "debug/guards.h"
+#include "debug/images.h"
 #include "debug/sources.h"
 #include "debug/suspects.h"
 #include "debug/types.h"
@@ -48,7 +49,11 @@ static word forward(const struct route *route, enum slot slot, size_t count, wor
     case SLOT_clCreateSubBuffer:
         return guards_make_sub_buffer(route, args);
     case SLOT_clGetMemObjectInfo:
-        return guards_answer(route, args);
+    case SLOT_clGetImageInfo:
+        return guards_answer(route, slot, args);
+    case SLOT_clCreateImage:
+    case SLOT_clCreateImageWithProperties:
+        return images_make(route, slot, count, args);
     case SLOT_clEnqueueCopyBufferRect:
     case SLOT_clEnqueueCopyBufferToImage:
     case SLOT_clEnqueueCopyImageToBuffer:
@@ -77,7 +82,8 @@ static void keep_argument(const struct call *call, size_t size, const void *valu
 void debug_note_call(const struct call *call) {
     if (call->slot == SLOT_clSetKernelArg)
         keep_argument(call, call->args[2].size, call->args[3].pointer);
-    else if (call->slot == SLOT_clSetKernelArgSVMPointer)
+    else if (call->slot == SLOT_clSetKernelArgSVMPointer ||
+             call->slot == SLOT_clSetKernelArgMemPointerINTEL)
         keep_argument(call, sizeof(word), &call->args[2]);
     else
         types_note_call(call);

@@ -27,6 +27,7 @@ struct guarded {
     void *held;   /* one reference: to the padded buffer, or for a sub-buffer to its parent */
     bool is_part; /* a sub-buffer that the program made */
     size_t size, origin, host_flags;
+    bool is_image; /* a part that images.c has made; `host_flags` are those that it lacks */
 };
 
 static struct table guarded = TABLE(4096, MAX_GUARDED, "buffers with guard zones");
@@ -106,7 +107,7 @@ static void *make_guarded(const struct route *route, void *context, size_t flags
     free(copy);
     if (!padded) return NULL;
     void *made = part_of(route, padded, flags & (DEVICE_FLAGS | HOST_FLAGS), 0, size, NULL);
-    struct guarded facts = {{made, NULL}, route, padded, false, size, 0, flags & HOST_FLAGS};
+    struct guarded facts = {{made, NULL}, route, padded, false, size, 0, flags & HOST_FLAGS, false};
     if (made && remember(facts)) return made;
     if (made) DRIVE(route, clReleaseMemObject, {made});
     DRIVE(route, clReleaseMemObject, {padded});
@@ -178,25 +179,34 @@ word guards_make_sub_buffer(const struct route *route, word *args) {
     if (!host_flags) flags |= parent.host_flags;
     void *made = part_of(route, parent.held, flags, region[0], region[1], args[4].error);
     if (made && remember((struct guarded){
-                    {made, NULL}, route, args[0].pointer, true, region[1], region[0], 0}))
+                    {made, NULL}, route, args[0].pointer, true, region[1], region[0], 0, false}))
         DRIVE(route, clRetainMemObject, args[0]);
     return (word){made};
 }
 
-word guards_answer(const struct route *route, word *args) {
-    word result = route_forward(route, SLOT_clGetMemObjectInfo, 5, args);
+void guards_note_image(const struct route *route, void *image, void *buffer, size_t flags) {
+    if (remember((struct guarded){{image, NULL}, route, buffer, true, 0, 0, flags, true}))
+        DRIVE(route, clRetainMemObject, {buffer});
+}
+
+word guards_answer(const struct route *route, enum slot slot, word *args) {
+    word result = route_forward(route, slot, 5, args);
     struct guarded entry = find(args[0].pointer);
     if (result.code || !entry.held || !args[3].pointer) return result;
+    uint32_t name = args[1].count;
     word answer = {NULL};
-    if (args[1].count == CL_MEM_ASSOCIATED_MEMOBJECT) {
+    if (name == CL_MEM_ASSOCIATED_MEMOBJECT || name == CL_IMAGE_BUFFER) {
         answer.pointer = entry.is_part ? entry.held : NULL;
-    } else if (args[1].count == CL_MEM_OFFSET) {
+    } else if (name == CL_MEM_OFFSET) {
         answer.size = entry.origin;
-    } else if (args[1].count == CL_MEM_FLAGS && !entry.is_part) {
+    } else if (name == CL_MEM_FLAGS && entry.is_image) {
+        memcpy(&answer, args[3].pointer, sizeof answer);
+        answer.size = (answer.size & ~(size_t)CL_MEM_USE_HOST_PTR) | entry.host_flags;
+    } else if (name == CL_MEM_FLAGS && !entry.is_part) {
         DRIVE(route, clGetMemObjectInfo, {entry.held}, args[1], {.size = sizeof answer}, {&answer},
               {NULL});
         answer.size |= entry.host_flags;
-    } else {
+    } else if (name != CL_MEM_HOST_PTR || !entry.is_image) {
         return result;
     }
     memcpy(args[3].pointer, &answer, sizeof answer);

@@ -2,15 +2,14 @@
  * the context and the process. A buffer is copied again only if something may have written it. */
 #include "debug/shadows.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/lock.h"
 #include "base/text.h"
 #include "debug/check.h"
+#include "file/mappings.h"
 #include "hazards/accesses.h"
 #include "opencl/buffers.h"
 #include "opencl/kernels.h"
@@ -26,11 +25,14 @@ static struct {
 
 uint64_t shadows_end(void) { return ALIGNMENT + shadows.size; }
 
-void shadows_in_child(void) { shadows.count = shadows.size = 0; }
+void shadows_in_child(void) {
+    while (shadows.count) mapping_close(shadows.all[--shadows.count].contents);
+    shadows.size = 0;
+}
 
 void shadows_drop(void) {
     for (struct shadow *each = shadows.all; each < shadows.all + shadows.count; each++) {
-        munmap(each->contents, each->room);
+        mapping_close(each->contents);
         lock();
         buffer_unmention(each->buffer);
         unlock();
@@ -60,14 +62,8 @@ static struct shadow *reuse(const struct checked_argument *argument) {
 static struct shadow *append(int file, uint64_t size, uint64_t room) {
     struct shadow shadow = {.offset = shadows_end(), .room = room_for(size)};
     if (shadows.count == LENGTH(shadows.all) || shadows.size + shadow.room > room) return NULL;
-    int error; /* A sparse mapping on a full disk would kill the process. */
-    do error = posix_fallocate(file, (off_t)shadow.offset, (off_t)shadow.room);
-    while (error == EINTR);
-    if (error) return NULL;
-    shadow.contents =
-        mmap(NULL, shadow.room, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)shadow.offset);
-    if (shadow.contents == MAP_FAILED) return NULL;
-    madvise(shadow.contents, shadow.room, MADV_DONTFORK);
+    shadow.contents = mapping_open(file, (off_t)shadow.offset, shadow.room);
+    if (!shadow.contents) return NULL;
     shadows.size += shadow.room;
     shadows.all[shadows.count] = shadow;
     return &shadows.all[shadows.count++];
@@ -140,11 +136,11 @@ void shadows_refresh(struct check *check, int file, uint64_t room) {
             check->contents_lost = "above CLTRACE_CAPSULE_MB, or half of the disk's free space";
         if (shadow && !shadow->is_valid)
             shadow->is_valid = read_part(check, argument, 0, argument->size, shadow->contents);
-        if (shadow && !shadow->is_valid) {
-            argument->shadow = NULL;
-            shadow->is_wanted = false;
-            check->contents_lost = "in memory that the host may not read";
-        }
+        if (!shadow || (shadow->is_valid && !mapping_is_detached(shadow->contents))) continue;
+        argument->shadow = NULL;
+        shadow->is_wanted = false;
+        check->contents_lost = shadow->is_valid ? "lost, since the disk was full or the file cut"
+                                                : "in memory that the host may not read";
     }
 }
 
@@ -168,6 +164,7 @@ void shadows_compare(struct check *check) {
             size_t size = argument->size - at < CHUNK ? argument->size - at : CHUNK;
             effect->is_known = read_part(check, argument, at, size, chunk);
             add_changes(effect, at, chunk, argument->shadow->contents + at, size);
+            effect->is_known &= !mapping_is_detached(argument->shadow->contents);
         }
     }
     free(chunk);

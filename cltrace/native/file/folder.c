@@ -17,17 +17,20 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "file/format.h"
+#include "file/space.h"
 
 #define SHARED_FOLDER "/run/cltrace"
 /* Then the uid. Not TMPDIR or XDG_RUNTIME_DIR: a cron job and a login shell must agree on it. */
 #define PRIVATE_FOLDER "/tmp/cltrace-"
 /* Pruning goes a little below a cap, so that the next process to start has none to do. */
 #define PRUNE_TO 0.9
+#define TURN_PATIENCE_NS SECOND
 
-enum { MAX_FILES = 2000, MAX_LISTED_FILES = 16384, UNFINISHED_SECONDS = 3600 };
+enum { MAX_FILES = 2000, MAX_LISTED_FILES = 16384, UNFINISHED_SECONDS = 3600, MANY_STARTS = 512 };
 enum worth { EXPIRED, HEALTHY, MINOR, GRAVE, MUST_STAY };
 
 struct file {
@@ -118,25 +121,28 @@ static size_t list_recordings(DIR *listing, int folder, struct file *files, doub
         if (ends_with(entry->d_name, FORMAT_SUFFIX ".part") && changed < now - UNFINISHED_SECONDS)
             unlinkat(folder, entry->d_name, 0);
         if (!ends_with(entry->d_name, FORMAT_SUFFIX)) continue;
+        space_take_back(folder, entry->d_name, &found);
         files[count] = (struct file){MUST_STAY, changed, (double)found.st_blocks * 512, ""};
         (void)snprintf(files[count++].name, NAME_MAX + 1, "%s", entry->d_name);
     }
     return count;
 }
 
-static void prune(DIR *listing, struct file *files) {
+static double prune(DIR *listing, struct file *files, double wanted) {
     int folder = dirfd(listing);
     double now = (double)time(NULL);
     double oldest = now - setting_number("CLTRACE_KEEP_DAYS", 7) * 86400;
     double room = setting_number("CLTRACE_KEEP_MB", 1024) * (1 << 20);
     struct statvfs disk;
     struct stat place;
-    if (folder < 0 || fstatvfs(folder, &disk) || fstat(folder, &place)) return;
+    if (folder < 0 || fstatvfs(folder, &disk) || fstat(folder, &place)) return wanted;
     double half_the_disk = (double)disk.f_blocks * (double)disk.f_frsize / 2;
     size_t count = list_recordings(listing, folder, files, now);
     double all = 0, finished = 0, finished_count = 0;
     for (size_t i = 0; i < count; i++) all += files[i].size;
-    bool crowded = count > MAX_FILES || all > room || (disk.f_blocks && all > half_the_disk);
+    double unused = (double)disk.f_bavail * (double)disk.f_frsize;
+    bool is_tight = disk.f_blocks && (all + wanted > half_the_disk || all + 2 * wanted > unused);
+    bool crowded = count > MAX_FILES || all > room || is_tight;
     for (struct file *file = files; file < files + count; file++) {
         if (crowded || file->changed < oldest) file->worth = worth_of(folder, &place, file);
         if (file->worth == MUST_STAY) continue;
@@ -145,7 +151,8 @@ static void prune(DIR *listing, struct file *files) {
         finished_count++;
     }
     /* Running processes count only against the disk: many must not push all evidence out. */
-    double left = half_the_disk - (all - finished);
+    double running = all - finished;
+    double left = half_the_disk - running - (wanted < half_the_disk ? wanted : 0);
     qsort(files, count, sizeof *files, least_worth_first);
     for (struct file *file = files; file < files + count && file->worth != MUST_STAY; file++) {
         /* Where the others alone fill that share, no failure is given up for it. */
@@ -157,10 +164,13 @@ static void prune(DIR *listing, struct file *files) {
         bool fits = finished_count <= MAX_FILES * share && finished <= cap * share;
         if (fits && file->worth != EXPIRED) break;
         /* One that has gone already, or will not go, is no reason to remove another. */
-        unlinkat(folder, file->name, 0);
+        if (!unlinkat(folder, file->name, 0)) unused += file->size;
         finished -= file->size;
         finished_count--;
     }
+    /* Where other files fill the disk, running processes take no more than they leave free. */
+    double share = half_the_disk - running - finished, spare = (unused - running) / 2;
+    return !is_tight ? wanted : share < spare ? share : spare;
 }
 
 /* Gives whether it fits. The program may change directory later. */
@@ -180,19 +190,40 @@ void folder_for_capsules(const char *of_recordings, char *path, size_t room) {
         (void)snprintf(path, room, PRIVATE_FOLDER "%u", geteuid());
 }
 
-int folder_prepare(char *path, size_t room) {
+int folder_choose(char *path, size_t room) {
     const char *chosen = getenv("CLTRACE_DIR");
     if (!chosen || !*chosen) chosen = access(SHARED_FOLDER, W_OK | X_OK) ? NULL : SHARED_FOLDER;
-    if (!chosen)
-        (void)snprintf(path, room, PRIVATE_FOLDER "%u", geteuid());
-    else if (!make_absolute(chosen, path, room))
-        return ENAMETOOLONG;
-    int error = folder_make(path);
-    DIR *folder = error ? NULL : opendir(path);
-    if (!folder) return error;
-    struct file *files = malloc(MAX_LISTED_FILES * sizeof *files);
-    if (files) prune(folder, files);
-    free(files);
-    closedir(folder);
+    if (chosen) return make_absolute(chosen, path, room) ? 0 : ENAMETOOLONG;
+    (void)snprintf(path, room, PRIVATE_FOLDER "%u", geteuid());
     return 0;
+}
+
+/* Else each of the workers that a pool starts at once would find the same room. */
+int folder_take_turn(const char *path, uint64_t wanted) {
+    struct statvfs disk;
+    if (statvfs(path, &disk) || disk.f_bavail * disk.f_frsize / MANY_STARTS > wanted) return -1;
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    uint64_t deadline = now_ns() + TURN_PATIENCE_NS;
+    while (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK &&
+           now_ns() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    return folder;
+}
+
+uint64_t folder_make_room(const char *path, uint64_t wanted) {
+    DIR *folder = opendir(path);
+    struct file *files = malloc(MAX_LISTED_FILES * sizeof *files);
+    double room = folder && files ? prune(folder, files, (double)wanted) : (double)wanted;
+    free(files);
+    if (folder) closedir(folder);
+    return room > 0 ? (uint64_t)room : 0;
+}
+
+void folder_take_back_space(const char *path) {
+    DIR *listing = opendir(path);
+    struct file *files = malloc(MAX_LISTED_FILES * sizeof *files);
+    int folder = listing ? dirfd(listing) : -1;
+    if (folder >= 0 && files) list_recordings(listing, folder, files, (double)time(NULL));
+    free(files);
+    if (listing) closedir(listing);
 }

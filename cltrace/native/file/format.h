@@ -77,13 +77,23 @@ enum api {
     API_clCreateUserEvent,
     API_clSetUserEventStatus,
     API_clEnqueueNativeKernel,
+    API_clHostMemAllocINTEL,
+    API_clDeviceMemAllocINTEL,
+    API_clSharedMemAllocINTEL,
+    API_clMemFreeINTEL,
+    API_clMemBlockingFreeINTEL,
+    API_clEnqueueMemAdviseINTEL,
+    API_clEnqueueMemcpyINTEL,
+    API_clEnqueueMemFillINTEL,
+    API_clEnqueueMigrateMemINTEL,
+    API_clEnqueueCommandBufferKHR,
 };
 
 /* The header. */
 
 enum state { STATE_RUNNING, STATE_EXITED, STATE_SNAPSHOT, STATE_MOVED, STATE_DIED };
 /* A signal's note says what was about to happen: it holds only once the file's lock is free. */
-enum ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_OS_EXIT, ENDING_EXEC, ENDING_SIGNAL };
+enum ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_OS_EXIT, ENDING_EXEC, ENDING_SIGNAL, ENDING_CUT };
 /* A refusal is a call that failed and left the device as it was. */
 enum gravity { GRAVITY_NONE, GRAVITY_REFUSAL, GRAVITY_STALL, GRAVITY_DEVICE };
 enum sight { SIGHT_LAYER = 1, SIGHT_IMPORTS = 2, SIGHT_PYTHON = 4, SIGHT_SAMPLER = 8 };
@@ -134,8 +144,7 @@ struct header {
     uint64_t host_pid;      /* only in a copy */
     uint64_t polling_since; /* the sampler is inside the driver, or 0 */
     uint64_t head;          /* the newest record; stored before any total that counts it */
-    uint64_t idle_before;   /* while the head is below this, no call or command is unfinished */
-    uint64_t unused_3[2];
+    uint64_t unused_3[3];
     struct memory_figures memory[MAX_DEVICES];
     struct machine_sleep sleeps[MAX_SLEEPS]; /* the latest, in no order */
     struct place sections[SECTION_COUNT];

@@ -16,10 +16,10 @@ enum { INDEX_SIZE = DICTIONARY_SIZE / 32, RESERVE = 64 * 1024 };
 static const struct {
     const char *name;
     uint16_t first, last;
-    size_t room; /* a device or a caller that is found late is still described */
+    size_t room; /* so that lines crowd out no kernel, and neither a device or a caller */
 } kinds[] = {
     [NAME_KERNEL] = {"kernel", 1, UINT16_MAX, DICTIONARY_SIZE - RESERVE},
-    [NAME_SITE] = {"site", 1, UINT16_MAX, DICTIONARY_SIZE - RESERVE},
+    [NAME_SITE] = {"site", 1, UINT16_MAX, DICTIONARY_SIZE - 2 * RESERVE},
     [NAME_JOB] = {"job", 1, UINT16_MAX, DICTIONARY_SIZE - RESERVE},
     [NAME_DEVICE] = {"device", 1, MAX_DEVICES - 1, DICTIONARY_SIZE},
     [NAME_ROUTINE] = {"api", FIRST_ROUTINE, UINT8_MAX, DICTIONARY_SIZE},

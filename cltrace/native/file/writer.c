@@ -21,8 +21,11 @@
 #include "base/recorder.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "file/folder.h"
 #include "file/format.h"
+#include "file/mappings.h"
+#include "file/space.h"
 
 enum { MIN_SLOTS = 2048, NOTE_SLOTS = 48, LEAVE_FREE = 4 << 20 };
 
@@ -61,6 +64,7 @@ static struct {
     uint64_t head, slots, slot, mapped, notes;
     uint64_t last_beat, slept_ns, sleeps;
     enum gravity gravest;
+    bool is_over;           /* what is still written goes nowhere */
     atomic_bool is_copying; /* in place of the lock, which a signal handler cannot take */
     char folder[PATH_MAX], path[PATH_MAX + 80], unfinished[PATH_MAX + 88];
 } writer;
@@ -85,18 +89,15 @@ static void show_pid(int descriptor) {
     fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1});
 }
 
-/* The whole file is allocated, since a sparse mapping on a full disk kills its process. */
+/* The whole file is allocated, so that a disk which fills up later loses it no record. */
 static int lock_and_map(struct mapping *mapping) {
-    int descriptor = mapping->descriptor, error;
+    int descriptor = mapping->descriptor;
     if (flock(descriptor, LOCK_EX) || fstat(descriptor, &mapping->identity)) return errno;
     fchmod(descriptor, 0640);
-    while ((error = posix_fallocate(descriptor, 0, (off_t)writer.size)) == EINTR) continue;
-    if (error) return error;
+    mapping_prepare_file(descriptor);
     show_pid(descriptor);
-    void *file = mmap(NULL, writer.size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (file == MAP_FAILED) return errno;
-    mapping->file = file;
-    return 0;
+    mapping->file = mapping_open(descriptor, 0, writer.size);
+    return mapping->file ? 0 : errno;
 }
 
 /* The file gets its name only once it is locked and begins with `content`. Signal handlers
@@ -114,9 +115,10 @@ static int create(struct mapping *mapping, const void *content, size_t size) {
     if (mapping->descriptor >= 0) error = lock_and_map(mapping);
     if (mapping->file) {
         memcpy(mapping->file, content, size);
-        if (rename(unfinished, path) == 0) return 0;
-        error = errno;
-        munmap(mapping->file, writer.size);
+        bool is_whole = !mapping_is_detached(mapping->file) && !mapping_is_detached(content);
+        if (is_whole && rename(unfinished, path) == 0) return 0;
+        error = is_whole ? errno : ENOSPC;
+        mapping_close(mapping->file);
     }
     if (mapping->descriptor >= 0) close(mapping->descriptor);
     unlink(unfinished);
@@ -136,14 +138,22 @@ static uint64_t time_slept(void) {
     return since_boot > awake ? since_boot - awake : 0;
 }
 
-int writer_open(const char *folder, const struct text *identity) {
-    double slots = setting_number("CLTRACE_RING_MB", 10) * (1 << 20) / sizeof(struct record);
-    if (slots > 1e13) return ENOSPC;
-    writer.slots = slots < MIN_SLOTS ? MIN_SLOTS : (uint64_t)slots;
-    writer.size = sizeof(struct file) + writer.slots * sizeof(struct record);
+/* A ring of the default size shrinks to the room that there is. */
+static int choose_size(uint64_t slots) {
+    uint64_t fixed = sizeof(struct file), slot = sizeof(struct record);
+    uint64_t room = folder_make_room(writer.folder, fixed + slots * slot);
+    uint64_t fitting = room > fixed ? (room - fixed) / slot : 0;
+    bool shrinks = fitting < slots && !setting_is_on("CLTRACE_RING_MB");
+    writer.slots = !shrinks ? slots : fitting > MIN_SLOTS ? fitting : MIN_SLOTS;
+    writer.size = fixed + writer.slots * slot;
+    int error = check_room();
+    return error || writer.size <= room ? error : NO_SHARE_LEFT;
+}
+
+static int begin_file(const struct text *identity) {
     writer.head = writer.slot = writer.mapped = writer.notes = 0;
     writer.gravest = GRAVITY_NONE;
-    writer.is_copying = false;
+    writer.is_over = writer.is_copying = false;
     static char start[offsetof(struct file, counters)];
     struct header first = {.magic = FORMAT_MAGIC, .version = FORMAT_VERSION, .totals_used = 1};
     first.record_size = sizeof(struct record);
@@ -157,7 +167,6 @@ int writer_open(const char *folder, const struct text *identity) {
     first.sections[SECTION_RING].size = writer.slots * sizeof(struct record);
     memcpy(start, &first, sizeof first);
     memcpy(start + offsetof(struct file, identity), identity->data, identity->used);
-    (void)snprintf(writer.folder, sizeof writer.folder, "%s", folder);
     struct text name = {writer.path, sizeof writer.path, 0};
     text_add(&name, "%s/%d-", writer.folder, getpid());
     text_hex(&name, first.id, 6);
@@ -168,17 +177,45 @@ int writer_open(const char *folder, const struct text *identity) {
     return error;
 }
 
+int writer_open(const char *folder, const struct text *identity) {
+    double wanted = setting_number("CLTRACE_RING_MB", 10) * (1 << 20) / sizeof(struct record);
+    if (wanted > 1e13) return ENOSPC;
+    uint64_t slots = wanted < MIN_SLOTS ? MIN_SLOTS : (uint64_t)wanted;
+    (void)snprintf(writer.folder, sizeof writer.folder, "%s", folder);
+    int error = folder_make(writer.folder);
+    if (error) return error;
+    int turn = folder_take_turn(folder, sizeof(struct file) + slots * sizeof(struct record));
+    error = choose_size(slots);
+    if (!error) error = begin_file(identity);
+    if (turn >= 0) close(turn);
+    return error;
+}
+
 void writer_close(void) {
     struct stat found;
     if (!atomic_exchange(&header, NULL)) return;
-    munmap(writer.mapping.file, writer.size);
+    mapping_close(writer.mapping.file);
     if (owns_descriptor(&found)) close(writer.mapping.descriptor);
 }
 
-/* A signal handler may still write to the old address, so it is filled, not given up. */
-static bool detach_mapping(void) {
-    return mmap(writer.mapping.file, writer.size, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+/* Interrupted code may still write to the old address, so it is filled, not given up. */
+void writer_abandon(void) {
+    if (!header) return;
+    mapping_detach(writer.mapping.file);
+    if (owns_descriptor(&(struct stat){0})) close(writer.mapping.descriptor);
+    writer.mapping.descriptor = -1;
+    writer.is_over = true;
+}
+
+/* The process goes on, so the file must not read as that of one which died, if it can be helped. */
+static void end_early(bool is_cut_short) {
+    say("the recording %s has ended, since %s; this process goes on untraced", writer.path,
+        is_cut_short ? "it was cut short" : "its disk is full or failing");
+    int file = writer.mapping.descriptor;
+    if (!is_cut_short && owns_descriptor(&(struct stat){0}) &&
+        pwrite(file, &(uint64_t){ENDING_CUT}, 8, offsetof(struct header, ending)) == 8)
+        (void)!pwrite(file, &(uint64_t){STATE_EXITED}, 8, offsetof(struct header, state));
+    writer_abandon();
 }
 
 static bool is_deleted(void) {
@@ -191,9 +228,7 @@ static int copy(struct mapping *target) {
     return error ? error : create(target, writer.mapping.file, writer.size);
 }
 
-void writer_restore_if_deleted(void) {
-    /* A program that reads its own recording drops that lock as it closes the file. */
-    if (header && owns_descriptor(&(struct stat){0})) show_pid(writer.mapping.descriptor);
+static void restore_if_deleted(void) {
     if (!is_deleted() || atomic_exchange(&writer.is_copying, true)) return;
     struct mapping restored = {0};
     int error = copy(&restored);
@@ -203,11 +238,25 @@ void writer_restore_if_deleted(void) {
     } else {
         header->state = STATE_MOVED;
         header = &restored.file->header;
-        detach_mapping();
+        mapping_detach(writer.mapping.file);
         close(writer.mapping.descriptor);
         writer.mapping = restored;
     }
     writer.is_copying = false;
+}
+
+void writer_check_file(void) {
+    if (!header || writer.is_over) return;
+    WITHOUT_CANCELLATION;
+    struct stat found;
+    bool is_own = owns_descriptor(&found);
+    bool is_cut_short = is_own && (size_t)found.st_size < writer.size;
+    /* A program that reads its own recording drops that lock as it closes the file. */
+    if (is_own) show_pid(writer.mapping.descriptor);
+    if (is_cut_short || mapping_is_detached(writer.mapping.file))
+        end_early(is_cut_short);
+    else
+        restore_if_deleted();
 }
 
 /* Other threads go on with the old mapping. One that crashes too must not end the process before
@@ -224,28 +273,14 @@ struct header *writer_leave_copy_if_deleted(void) {
     return cells;
 }
 
-static void punch(const void *from, const void *to) {
-    off_t start = (const char *)from - (const char *)writer.mapping.file;
-    off_t size = (const char *)to - (const char *)from;
-    /* Not every file system can; the space is then kept. */
-    if (size > 0)
-        fallocate(writer.mapping.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
-                  size);
-}
-
 /* The last thing that a process does. What other threads still write goes nowhere. */
 void writer_give_back_space(void) {
     struct stat found;
     if (!header || !owns_descriptor(&found)) return;
-    struct file *file = writer.mapping.file;
-    struct header last = file->header;
-    if (!detach_mapping()) return;
-    if (last.dictionary_used < DICTIONARY_SIZE)
-        punch(file->dictionary + last.dictionary_used, file->totals);
-    if (last.totals_used < MAX_TOTALS) punch(file->totals + last.totals_used, file->holdings);
-    if (last.holdings_used < MAX_HOLDINGS) punch(file->holdings + last.holdings_used, file->notes);
-    if (writer.notes < NOTE_SLOTS) punch(file->notes + writer.notes, file->ring);
-    if (writer.head < writer.slots) punch(file->ring + writer.head + 1, file->ring + writer.slots);
+    struct header last = *header;
+    if (mapping_is_detached(writer.mapping.file) || !mapping_detach(writer.mapping.file)) return;
+    writer.is_over = true;
+    space_give_back(writer.mapping.descriptor, &last);
     writer_touch();
     writer.mapping.descriptor = -1; /* stays open, for its lock */
 }

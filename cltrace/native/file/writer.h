@@ -7,8 +7,11 @@ enum { MAX_COUNTERS = 1024, MAX_HAZARDS = 256, MAX_GAPS = 512, DICTIONARY_SIZE =
 enum { MAX_TOTALS = 8192, MAX_HOLDINGS = 4096 };
 
 extern _Atomic(struct header *) header; /* NULL while there is no recording */
-int writer_open(const char *folder, const struct text *identity);
-void writer_restore_if_deleted(void);
+enum { NO_SHARE_LEFT = -1 };
+int writer_open(const char *folder, const struct text *identity); /* 0, that, or the error */
+/* Puts back a recording that was deleted, and ends one that can no longer be written. */
+void writer_check_file(void);
+void writer_abandon(void); /* safe in a signal handler */
 /* Unlocked, in a signal handler. Gives the header of the copy that it leaves, or NULL. */
 struct header *writer_leave_copy_if_deleted(void);
 void writer_close(void);

@@ -28,6 +28,8 @@ struct access_entry {
 
 static bool has_lost_sight; /* of some command, which may have written or ordered anything */
 
+static uint32_t written_unseen; /* buffers up to this number may have been, by a command buffer */
+
 void accesses_lose_sight(void) { has_lost_sight = true; }
 
 static enum confidence capped(enum confidence confidence) {
@@ -133,11 +135,12 @@ static struct buffer *owner_of(struct buffer *buffer, struct access_entry *acces
         access->start += buffer->offset;
         access->end += buffer->offset;
     }
+    if (buffer->number <= written_unseen) buffer->writer = SEVERAL_WRITERS;
     return buffer;
 }
 
 uint64_t accesses_version(const struct buffer *buffer) {
-    for (; !buffer->is_written_unseen; buffer = buffer->parent)
+    for (; !buffer->is_written_unseen && buffer->number > written_unseen; buffer = buffer->parent)
         if (!buffer->parent) return capped(CONFIRMED) == CONFIRMED ? buffer->writes + 1 : 0;
     return 0;
 }
@@ -168,6 +171,13 @@ static void apply_effect(struct access_entry *access, const struct effect *effec
     }
 }
 
+/* Or so it looks, as with a slice of pyopencl's Array. */
+static bool is_followed_by_offset(const struct kernel *kernel, size_t position) {
+    const struct argument *argument = &kernel->arguments[position];
+    uint64_t next = position + 1 < kernel->argument_count ? argument[1].scalar : 0;
+    return next && next < argument->size;
+}
+
 static void check_launch(const struct call *call, const struct clock *clock,
                          struct access_entry *access, const struct effect *effects) {
     const struct kernel *kernel = kernel_find(call->args[1].pointer);
@@ -184,7 +194,7 @@ static void check_launch(const struct call *call, const struct clock *clock,
         if (!buffer->pins) {
             if (buffer->is_released && !call->origin.expected)
                 hazard_note(&(struct hazard){"released_buffer",
-                                             CONFIRMED,
+                                             capped(CONFIRMED),
                                              call->body.begin.device,
                                              {&access->actor},
                                              buffer,
@@ -193,7 +203,7 @@ static void check_launch(const struct call *call, const struct clock *clock,
         }
         access->start = 0;
         access->end = buffer->is_svm ? buffer->size : argument->size;
-        access->is_vague = is_shifted || buffer->is_svm || argument->is_followed_by_offset;
+        access->is_vague = is_shifted || buffer->is_svm || is_followed_by_offset(kernel, i);
         struct buffer *owner = owner_of(buffer, access);
         access->writes = 0;
         access->changed_start = access->changed_end = access->changed = 0;
@@ -248,6 +258,8 @@ void accesses_check(const struct call *call, const struct clock *clock, struct s
         check_launch(call, clock, &access, effects);
     else if (call->slot == SLOT_clEnqueueNativeKernel)
         accesses_lose_sight();
+    else if (call->slot == SLOT_clEnqueueCommandBufferKHR)
+        written_unseen = buffers_numbered();
     else
         check_transfer(call, clock, &access);
 }

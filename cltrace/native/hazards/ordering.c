@@ -50,13 +50,7 @@ static uint8_t free_strand(const struct clock *clock, uint8_t wanted) {
 
 static void order_command(struct call *call, struct clock *clock) {
     struct queue *queue = call->queue;
-    enum api api = call->body.begin.api;
-    bool is_in_order = !(queue->flags & QUEUE_OUT_OF_ORDER);
-    bool is_barrier = api >= API_clEnqueueBarrier && api <= API_clEnqueueWaitForEvents;
-    bool is_marker = api == API_clEnqueueMarker || api == API_clEnqueueMarkerWithWaitList;
-    clock_join(clock, is_in_order || ((is_barrier || is_marker) && !call->wait_count)
-                          ? &queue->all
-                          : &queue->barrier);
+    clock_join(clock, call_follows_all(call) ? &queue->all : &queue->barrier);
     uint8_t strand = queue->strand = free_strand(clock, queue->strand);
     struct stamp stamp = {++order.commands, strand};
     call->stamp = stamp;
@@ -65,13 +59,13 @@ static void order_command(struct call *call, struct clock *clock) {
     clock_widen(&order.newest, strand + 1U);
     clock->at[strand] = order.newest.at[strand] = stamp.number;
     clock_join(&queue->all, clock);
-    if (is_barrier) clock_join(&queue->barrier, clock);
+    if (call_is_barrier(call)) clock_join(&queue->barrier, clock);
 }
 
 /* Before the driver: a blocking call takes its place in its queue long before it returns. */
 void order_begin(struct call *call) {
     struct clock *clock = &call->extras->clock;
-    bool is_command = signatures[call->slot].name[2] == 'E';
+    bool is_command = call_is_command(call);
     clock->width = 0;
     for (uint32_t i = 0; i < call->wait_count; i++) clock_join(clock, clock_of(call->waits[i]));
     if (is_command && call->queue)
@@ -90,6 +84,12 @@ void order_end(const struct call *call, int32_t code) {
 }
 
 void order_forget(void) { clock_join(&order.host, &order.newest); }
+
+/* It has waited for whatever used the memory. */
+void after_blocking_free(struct call *call) {
+    (void)call;
+    order_forget();
+}
 
 void after_event_query(struct call *call) {
     const int32_t *status = call->args[3].error;

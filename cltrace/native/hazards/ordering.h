@@ -10,4 +10,4 @@ bool order_has_ended(struct stamp stamp);
 bool order_precedes(struct stamp stamp, const struct clock *clock);
 void order_forget(void); /* takes all commands so far to have ended */
 
-step after_event_query, after_profiling_query, before_callback;
+step after_event_query, after_profiling_query, before_callback, after_blocking_free;

@@ -22,6 +22,7 @@
 #include "opencl/routes.h"
 #include "process/python.h"
 #include "process/scopes.h"
+#include "process/sites.h"
 
 /* A block that a pool has handed out. Python drops its token with it. */
 struct block {
@@ -32,7 +33,8 @@ struct block {
 
 EXPORTED void cltrace_enable(void *scope_variable) {
     process_find_python();
-    python_follow_scopes(scope_variable);
+    process_watch_for_exit();
+    python_attach(scope_variable);
     lock();
     process_enable();
     unlock();
@@ -49,6 +51,7 @@ EXPORTED void cltrace_disable(void) {
 
 /* `handle` is that of a library which ctypes has opened, or NULL. */
 EXPORTED void cltrace_library_loaded(void *handle) {
+    python_learn_program();
     imports_rebind(JUST_LOADED);
     struct link_map *map = NULL;
     Dl_info library;
@@ -100,6 +103,8 @@ EXPORTED void cltrace_error_raised(const char *routine, int32_t code, const char
         failure_of_routine(&call, routine, code, &raised);
     unlock();
 }
+
+EXPORTED void cltrace_cell_compiled(void *file, uint32_t number) { sites_name_cell(file, number); }
 
 EXPORTED void cltrace_job_ended(const void *chain, size_t size, bool raised) {
     lock();

@@ -9,12 +9,14 @@
 
 void after_extension_lookup(struct call *call) {
     const char *name = call->args[signatures[call->slot].count - 1].text;
-    if (!name || !call->result.pointer || !starts_with(name, "clEnqueue")) return;
+    if (!name || !call->result.pointer) return;
     enum slot slot = slot_named(name);
-    void **next = slot < SLOT_COUNT ? &call->route->next[slot] : NULL;
-    if (next && !*next) *next = call->result.pointer;
-    if (next && *next == call->result.pointer)
-        call->result.pointer = thunk_for(call->route, slot);
-    else
+    bool is_hooked = slot < SLOT_COUNT && signatures[slot].roles;
+    if (slot < LOADER_SLOTS && !starts_with(name, "clEnqueue")) return;
+    const struct route *route =
+        is_hooked ? route_for_extension(call->route, slot, call->result.pointer) : NULL;
+    if (route)
+        call->result.pointer = thunk_for(route, slot);
+    else if (is_hooked || starts_with(name, "clEnqueue") || starts_with(name, "clSetKernelArg"))
         name_unseen_caller(name, "extension");
 }

@@ -12,6 +12,7 @@
 #include "debug/debug.h"
 #include "file/format.h"
 #include "file/writer.h"
+#include "hazards/accesses.h"
 #include "hazards/held_events.h"
 #include "hazards/ordering.h"
 #include "hooks/extensions.h"
@@ -22,6 +23,7 @@
 #include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
+#include "opencl/command_buffers.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/events.h"
@@ -31,6 +33,7 @@
 #include "opencl/probes.h"
 #include "opencl/routes.h"
 #include "opencl/sampler.h"
+#include "opencl/spent.h"
 #include "opencl/transfers.h"
 #include "process/python.h"
 #include "process/signals.h"
@@ -41,6 +44,11 @@
 
 INLINED const struct steps *steps_of(const struct signature *hook) {
     return &steps[hook - signatures];
+}
+
+/* An event that has no room is released at once, which must then be possible. */
+INLINED bool can_hold_event(const struct call *call) {
+    return commands_can_track(call->queue) && (commands_have_room() || spent_can_be_released());
 }
 
 INLINED void read_arguments(struct call *call, const struct signature *hook) {
@@ -58,6 +66,9 @@ INLINED void read_arguments(struct call *call, const struct signature *hook) {
             /* fall through */
         case 'C':
             call_in_context(call, context_of(call->route, arg.pointer));
+            break;
+        case 'M':
+            call_on_queue(call, command_buffer_queue(call));
             break;
         case 'K':
             kernel_describe(call, arg.pointer);
@@ -93,8 +104,9 @@ INLINED void read_arguments(struct call *call, const struct signature *hook) {
         case 'E':
             /* A status needs an event. For a marker the event is the point: NULL is an error. */
             call->extras->own_event = NULL;
-            if (!arg.handles && commands_can_track(call->queue) &&
-                call->slot != SLOT_clEnqueueMarker)
+            call->holds_event = can_hold_event(call);
+            call->is_untracked = !call->holds_event && commands_can_track(call->queue);
+            if (!arg.handles && call->holds_event && call->slot != SLOT_clEnqueueMarker)
                 call->args[at].handles = &call->extras->own_event;
             call->event = call->args[at].handles;
             break;
@@ -182,7 +194,7 @@ INLINED void conclude(struct call *call, uint64_t time, bool holds_event) {
 /* Called with the lock, and returns with it. */
 INLINED void record(struct call *call, const struct signature *hook) {
     struct begin_body *begin = &call->body.begin;
-    if (call->event || begin->flags & CALL_BLOCKING) call->gates = commands_gates(call);
+    commands_find_gates(call);
     if (!failure_is_held() || !failure_is_retried_by(call)) call_begin(call);
     if (recorder.debugs) check_plan(call);
     order_begin(call);
@@ -190,9 +202,8 @@ INLINED void record(struct call *call, const struct signature *hook) {
     if (begin->flags & CALL_BLOCKING && call->slot != SLOT_clWaitForEvents) before_flush(call);
     if (call->slot == SLOT_clWaitForEvents && call->queue && call->queue->oldest) sampler_wake();
     bool is_own_event = call->event == &call->extras->own_event;
-    bool retains = call->event && !is_own_event && commands_can_track(call->queue);
-    void *spent[MAX_DUE];
-    size_t spent_count = call->event && call->queue ? queue_take_due(call, spent) : 0;
+    bool retains = call->event && !is_own_event && call->holds_event;
+    if (call->gates && begin->flags & CALL_BLOCKING) spent_wait_for_releases();
     unlock();
     int32_t code = forward(call, hook);
     uint64_t time = now_ns();
@@ -200,7 +211,6 @@ INLINED void record(struct call *call, const struct signature *hook) {
     if (has_event) event_prefetch(*call->event), commands_prefetch(*call->event);
     retains &= !recorder.exiting;
     if (has_event && retains) pass_event(call, SLOT_clRetainEvent, *call->event);
-    if (spent_count) events_release(call->queue->route, spent, spent_count);
     lock();
     if (!header) return; /* a callback has forked, and this is the child */
     order_end(call, code);
@@ -245,7 +255,6 @@ static void look_for_libraries(uint64_t now) {
 
 /* Unlocked. */
 INLINED void run(struct call *call, const struct signature *hook) {
-    /* Before the lock: asking Python for a frame can run finalizers, which call OpenCL. */
     if (hook->api) python_origin(&call->origin);
     if (hook->api || steps_of(hook)->before) {
         lock();
@@ -256,11 +265,14 @@ INLINED void run(struct call *call, const struct signature *hook) {
         bool may_record = hook->api || steps_of(hook)->before == before_release_buffer;
         bool is_recorded =
             may_record && call->body.begin.api && (header || is_wait) && process_records();
-        if (is_recorded) record(call, hook);
+        struct due due;
+        due.count = 0;
+        if (is_recorded) record(call, hook), spent_take_due(call, &due);
         call_unpin(call);
         unlock();
         if (is_recorded) {
-            if (hook->roles[0] == 'P') signals_watch_past_compiler();
+            spent_release_due(&due);
+            if (hook->roles[0] == 'P') signals_watch_again(); /* a compiler sets handlers */
             look_for_libraries(call->began);
             return;
         }
@@ -276,6 +288,10 @@ INLINED word run_slot(unsigned index, enum slot slot, word *args) {
     const struct signature *hook = &signatures[slot];
     struct route *route = route_at(index);
     if (!recorder.enabled) return route_as_program(route, slot, hook->count, args);
+    if (lock_is_own()) { /* a signal's handler has interrupted the recorder */
+        accesses_lose_sight();
+        return route_forward(route, slot, hook->count, args);
+    }
     struct extras extras;
     struct call call = {.route = route, .slot = slot, .args = args, .extras = &extras};
     call.body.begin.api = (uint8_t)hook->api;

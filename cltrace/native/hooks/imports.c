@@ -1,8 +1,8 @@
-/* Points the imports of loaded libraries at the hooks: their OpenCL functions, and those of
- * Python's that python.c needs. Nothing is kept of a library, so it may be unloaded at any time.
+/* Points the imports of loaded libraries at the recorder: their OpenCL functions, and those of
+ * stand_ins.c. Nothing is kept of a library, so it may be unloaded at any time.
  *
- * The dynamic linker has locks of its own, and runs constructors that call OpenCL under them. So
- * it is never entered with the recorder's lock, and no thread waits for another one's scan. */
+ * The dynamic linker runs constructors under its lock, and those may call OpenCL, or wait for a
+ * thread that does. So it is never entered with the recorder's lock, nor within an OpenCL call. */
 #include "hooks/imports.h"
 
 #include <dlfcn.h>
@@ -13,14 +13,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/libraries.h"
 #include "base/lock.h"
 #include "base/recorder.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "file/format.h"
 #include "file/names.h"
 #include "hooks/loaders.h"
-#include "hooks/python_hooks.h"
+#include "hooks/stand_ins.h"
 #include "hooks/thunks.h"
 #include "opencl/api.h"
 #include "opencl/routes.h"
@@ -31,7 +33,9 @@ enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GLOBAL_DATA = R_X86_64_GLOB_DAT };
 enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, GLOBAL_DATA = R_AARCH64_GLOB_DAT };
 #endif
 
-enum { MAX_FOUND = 64, MAX_IMPORTS = 256 };
+#define LATE_PATIENCE_NS (100 * MILLISECOND)
+
+enum { MAX_FOUND = 1024, MAX_IMPORTS = 256 };
 
 struct library {
     char *path;
@@ -45,9 +49,11 @@ struct import {
 };
 
 struct scan {
-    struct library found[MAX_FOUND];
     size_t count, position, skipped;
     unsigned long long unloads;
+    enum discovery discovery;
+    bool has_loader, has_caller;
+    struct library found[MAX_FOUND];
 };
 
 static struct {
@@ -55,9 +61,10 @@ static struct {
     size_t libraries;     /* how many the last scan saw; new ones come after these */
     unsigned long long unloads;
     atomic_bool is_stale, has_opencl;
+    unsigned late_scans; /* that are under way on threads of their own; under the lock */
 } imports;
 
-void imports_in_child(void) { imports.requests = 0; }
+void imports_in_child(void) { imports.requests = imports.late_scans = 0; }
 
 /* glibc relocates these entries; other linkers, and glibc for the vDSO, do not. */
 static const void *dynamic_pointer(const struct library *library, uintptr_t value) {
@@ -90,7 +97,7 @@ static size_t list_imports(const struct library *library, struct import *list) {
             const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
             if (symbol->st_shndx != SHN_UNDEF) continue;
             const char *name = names + symbol->st_name;
-            if (is_opencl(name) || python_hook_for(name, false))
+            if (is_opencl(name) || stand_in_for(name).own)
                 list[count++] = (struct import){
                     name, (word){.size = library->base + table[i].r_offset}.handles};
         }
@@ -104,10 +111,8 @@ static bool is_pyopencl(const struct library *library) {
     return starts_with(base_name(library->path), "_cl.");
 }
 
-/* Python calls any library through these, so they are where its line can last be had. */
-static bool is_foreign_interface(const char *path) {
-    return starts_with(base_name(path), "_ctypes.") ||
-           starts_with(base_name(path), "_cffi_backend.");
+static bool lies_in(const struct library *library, const void *address) {
+    return (uintptr_t)address >= library->start && (uintptr_t)address < library->end;
 }
 
 static int visit(struct dl_phdr_info *info, size_t size, void *data) {
@@ -126,17 +131,24 @@ static int visit(struct dl_phdr_info *info, size_t size, void *data) {
         if (part->p_type == PT_LOAD && start < library.start) library.start = start;
         if (part->p_type == PT_LOAD && end > library.end) library.end = end;
     }
-    if (!library.dynamic) return 0;
+    if (!library.dynamic || lies_in(&library, &imports)) return 0;
     struct import list[MAX_IMPORTS];
-    bool is_wanted = is_loader(info->dlpi_name);
-    for (size_t i = list_imports(&library, list); i--;) is_wanted |= is_opencl(list[i].name);
+    bool calls_opencl = false, has_stand_in = false;
+    for (size_t i = list_imports(&library, list); i--;) {
+        calls_opencl |= is_opencl(list[i].name);
+        has_stand_in |= !stand_in_for(list[i].name).is_for_pyopencl;
+    }
+    scan->has_loader |= is_loader(info->dlpi_name);
+    scan->has_caller |= calls_opencl;
+    bool is_wanted = calls_opencl || is_loader(info->dlpi_name);
     if (is_wanted && !atomic_exchange(&imports.has_opencl, true)) imports.is_stale = true;
-    is_wanted |= imports.has_opencl && is_foreign_interface(info->dlpi_name);
+    is_wanted |= imports.has_opencl && has_stand_in;
     library.path = is_wanted ? strdup(info->dlpi_name) : NULL;
     if (library.path) scan->found[scan->count++] = library;
     return 0;
 }
 
+/* Locked, or another thread could protect the page again in between. */
 static bool overwrite(const struct library *library, void **place, void *function) {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE), page = (uintptr_t)place & -page_size;
     /* As the linker rounds it. */
@@ -149,10 +161,6 @@ static bool overwrite(const struct library *library, void **place, void *functio
     return true;
 }
 
-static bool lies_in(const struct library *library, const void *address) {
-    return (uintptr_t)address >= library->start && (uintptr_t)address < library->end;
-}
-
 static struct route *route_of_thunk(const void *function, enum slot slot) {
     for (unsigned index = 0; index < MAX_ROUTES; index++)
         if (thunk_for(&(struct route){.index = index}, slot) == function) return route_at(index);
@@ -163,7 +171,9 @@ static struct route *route_of_thunk(const void *function, enum slot slot) {
  * imports are rebound already. */
 static void *resolve(const struct library *library, void *handle, const struct import *list,
                      size_t count, void *functions[SLOT_COUNT]) {
-    for (enum slot slot = 0; slot < LOADER_SLOTS; slot++)
+    bool has_opencl = false;
+    for (size_t i = 0; i < count; i++) has_opencl |= is_opencl(list[i].name);
+    for (enum slot slot = 0; has_opencl && slot < LOADER_SLOTS; slot++)
         functions[slot] = signatures[slot].name ? dlsym(handle, signatures[slot].name) : NULL;
     void *imported = NULL;
     for (const struct import *each = list; each < list + count; each++) {
@@ -209,21 +219,18 @@ static void rebind_opencl(const struct library *library, void *handle, const str
     unlock();
 }
 
-/* Both or neither, or a thread would seem to be where it last let go of the GIL. */
-static void rebind_python(const struct library *library, const struct import *list, size_t count,
+/* Not where another library stands in already. */
+static void rebind_others(const struct library *library, const struct import *list, size_t count,
                           bool restores) {
-    const char *first = NULL;
-    bool has_both = false;
     for (const struct import *each = list; each < list + count; each++) {
-        if (!starts_with(each->name, "PyEval_")) continue;
-        has_both |= first && strcmp(first, each->name) != 0;
-        first = each->name;
-    }
-    for (const struct import *each = list; has_both && each < list + count; each++) {
-        if (!starts_with(each->name, "PyEval_") && !is_pyopencl(library)) continue;
-        void *from = python_hook_for(each->name, !restores), *found = *each->place;
-        if (from && (found == from || (!restores && lies_in(library, found))))
-            overwrite(library, each->place, python_hook_for(each->name, restores));
+        struct stand_in function = stand_in_for(each->name);
+        if (!function.own || (function.is_for_pyopencl && !is_pyopencl(library))) continue;
+        /* The program's own stub, if it takes the function's address: that would be a loop. */
+        if (lies_in(library, function.original)) continue;
+        void *found = *each->place;
+        if (restores && found == function.own) overwrite(library, each->place, function.original);
+        if (!restores && (found == function.original || lies_in(library, found)))
+            overwrite(library, each->place, function.own);
     }
 }
 
@@ -243,31 +250,68 @@ static void treat(const struct library *library, enum discovery discovery) {
         struct import list[MAX_IMPORTS];
         size_t count = list_imports(library, list);
         bool restores = !recorder.enabled;
-        if (restores)
-            restore_opencl(library, list, count);
-        else
-            rebind_opencl(library, handle, list, count, discovery);
-        rebind_python(library, list, count, restores);
+        if (!restores) rebind_opencl(library, handle, list, count, discovery);
+        lock();
+        if (restores) restore_opencl(library, list, count);
+        rebind_others(library, list, count, restores);
+        unlock();
     }
     if (handle) dlclose(handle);
 }
 
-static void scan_new_libraries(enum discovery discovery) {
-    struct scan scan = {.skipped = imports.libraries, .unloads = imports.unloads};
-    if (atomic_exchange(&imports.is_stale, false)) scan.skipped = 0;
-    libraries_each(visit, &scan);
-    imports.libraries = scan.position;
-    imports.unloads = scan.unloads;
-    if (!scan.count) return;
-    for (size_t i = 0; i < scan.count; i++) treat(&scan.found[i], discovery);
-    for (struct library *each = scan.found; each < scan.found + scan.count; each++) {
+static void free_scan(struct scan *scan) {
+    for (size_t i = 0; i < scan->count; i++) free(scan->found[i].path);
+    free(scan);
+}
+
+static void treat_all(struct scan *scan) {
+    for (size_t i = 0; i < scan->count; i++) treat(&scan->found[i], scan->discovery);
+    lock();
+    for (struct library *each = scan->found; each < scan->found + scan->count; each++) {
         Dl_info loader = {each->path, (word){.size = each->start}.pointer, NULL, NULL};
-        lock();
         if (is_loader(each->path) && recorder.enabled) loader_note(&loader, LOADER_IS_LOADED);
-        unlock();
-        free(each->path);
     }
-    (void)dlerror(); /* the program must not find the recorder's errors there */
+    unlock();
+    if (scan->count) (void)dlerror(); /* the program must not find the recorder's errors there */
+    free_scan(scan);
+}
+
+static void treat_late(void *scan) {
+    treat_all(scan);
+    lock();
+    imports.late_scans--;
+    recorder.holding_libc_locks--;
+    unlock();
+}
+
+/* To treat a library keeps it loaded for a moment, so those that a layer shows are left alone. */
+static void treat_on_own_thread(struct scan *scan) {
+    lock();
+    bool is_needed = scan->has_loader || (scan->has_caller && !loaders_all_have_layer());
+    bool is_started = is_needed && !thread_start(treat_late, scan);
+    imports.late_scans += is_started;
+    recorder.holding_libc_locks += is_started;
+    uint64_t deadline = now_ns() + LATE_PATIENCE_NS;
+    while (is_started && imports.late_scans && now_ns() < deadline) sleep_unlocked(MILLISECOND / 4);
+    unlock();
+    if (!is_started) free_scan(scan);
+}
+
+static void scan_new_libraries(enum discovery discovery) {
+    struct scan *scan = malloc(sizeof *scan);
+    bool is_stale = atomic_exchange(&imports.is_stale, false);
+    if (!scan) return;
+    memset(scan, 0, offsetof(struct scan, found));
+    scan->skipped = is_stale ? 0 : imports.libraries;
+    scan->unloads = imports.unloads;
+    scan->discovery = discovery;
+    libraries_each(visit, scan);
+    imports.libraries = scan->position;
+    imports.unloads = scan->unloads;
+    if (discovery == FOUND_LATE)
+        treat_on_own_thread(scan);
+    else
+        treat_all(scan);
 }
 
 static void scan_for_all(enum discovery discovery) {

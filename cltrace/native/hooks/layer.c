@@ -1,11 +1,13 @@
 /* The recorder as a layer of an OpenCL loader. */
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/lock.h"
 #include "base/recorder.h"
+#include "base/text.h"
 #include "file/format.h"
 #include "hooks/imports.h"
 #include "hooks/life.h"
@@ -35,6 +37,19 @@ static bool is_meant_for_this_process(void) {
     return !only || strtol(only, NULL, 10) == getpid();
 }
 
+/* ocl-icd cuts the variable at its first colon, in place. Children and other loaders read it too.
+ */
+static void offer_layer_again(void) {
+    const char *layers = getenv("OPENCL_LAYERS");
+    Dl_info own;
+    char *whole = NULL;
+    if (!layers || !*layers || !dladdr(tables, &own) || strstr(layers, base_name(own.dli_fname)))
+        return;
+    if (asprintf(&whole, "%s:%s", layers, own.dli_fname) < 0) return;
+    setenv("OPENCL_LAYERS", whole, true);
+    free(whole);
+}
+
 static int32_t attach(const void *caller, uint32_t count, void *const *below, uint32_t *own_count,
                       void *const **own_table) {
     if (!below || !own_count || !own_table) return CL_INVALID_VALUE;
@@ -43,7 +58,11 @@ static int32_t attach(const void *caller, uint32_t count, void *const *below, ui
     memcpy((void *)functions, (const void *)below, count * sizeof *below);
     Dl_info loader;
     bool is_known = dladdr(caller, &loader);
+    /* The sampler calls into the loader, so that must stay. */
+    if (is_known && !dlopen(loader.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) (void)dlerror();
+    offer_layer_again();
     process_find_python();
+    process_watch_for_exit();
     lock();
     struct route *route = route_for_layer(functions);
     if (route) {

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/lock.h"
@@ -31,6 +30,7 @@
 #include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
+#include "opencl/command_buffers.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/events.h"
@@ -41,6 +41,7 @@
 #include "opencl/probes.h"
 #include "opencl/programs.h"
 #include "opencl/sampler.h"
+#include "opencl/spent.h"
 #include "process/endings.h"
 #include "process/identity.h"
 #include "process/python.h"
@@ -50,14 +51,15 @@
 
 static struct {
     bool is_broken; /* the recording could not be made: said once, and not tried again */
-    bool uses_opencl, watches_signals;
+    bool uses_opencl;
     bool is_stuck; /* the lock could not be had at the exit */
+    atomic_bool watches_main_thread;
     uint64_t calls;
     struct lineage lineage;
-    int (*at_thread_exit)(void (*)(void *), void *, void *);
 } process;
 
-static _Thread_local bool watches_exit;
+/* In these, a signal's handler has forked while its thread had the lock. */
+static _Thread_local unsigned forks_under_lock;
 
 /* Objects may have come and gone unseen. */
 static void forget_objects(void) {
@@ -65,6 +67,7 @@ static void forget_objects(void) {
     events_forget();
     order_forget();
     trends_forget();
+    command_buffers_forget();
     programs_forget();
     kernels_forget();
     buffers_forget();
@@ -98,17 +101,15 @@ void process_disable(void) {
         }
     }
     forget_objects();
-    commands_release_spent(true);
-    signals_unwatch();
-    process.watches_signals = false;
+    spent_release_all();
+    signals_unwatch(header); /* the recording stays mapped until the exit */
 }
 
 /* From here on, OpenCL does not survive a fork. Drivers set handlers of their own, and put back
  * what they found before they end the process; so the recorder's go first. */
 void process_uses_opencl(void) {
     process.uses_opencl = true;
-    if (!process.watches_signals) signals_watch();
-    process.watches_signals = true;
+    signals_watch();
 }
 
 void before_platforms(struct call *call) {
@@ -117,15 +118,19 @@ void before_platforms(struct call *call) {
 }
 
 RARE static bool open_recording(void) {
+    WITHOUT_CANCELLATION;
+    signals_watch();
     char folder[PATH_MAX];
     struct text identity = TEXT(8192);
-    int error = folder_prepare(folder, sizeof folder);
+    int error = folder_choose(folder, sizeof folder);
     identity_describe(&identity, process.lineage);
     if (recorder.debugs) debug_choose_folder(folder, &identity);
     text_add(&identity, "}");
     if (!error) error = writer_open(folder, &identity);
     if (error) {
-        say("cannot record in %s (%s); this process runs untraced", folder, strerror(error));
+        say("cannot record in %s (%s); this process runs untraced", folder,
+            error == NO_SHARE_LEFT ? "recordings would take over half of the disk's room"
+                                   : strerror(error));
         process.is_broken = true;
         recorder.enabled = false;
         return false;
@@ -148,23 +153,21 @@ void process_end(enum ending ending, uint64_t code) {
         probes_have_failed() || (names_have_unseen_callers() && !process.lineage.forked_from);
     if (!header && recorder.enabled && has_reason) open_recording();
     if (!header) return;
+    writer_check_file();
     endings_remove_draft();
     if (recorder.enabled) probes_report();
     failures_settle_older_than(UINT64_MAX);
     sampler_poll_for_the_last_time();
-    writer_restore_if_deleted();
+    writer_check_file();
     stops_beat();
     header->ending_code = code;
     header->ending = ending;
     header->state = STATE_EXITED;
 }
 
-/* A signal's handler may have called exit on a thread that has the lock. */
+/* A signal's handler may have interrupted a thread that has the lock, and may call exit there. */
 static bool lock_at_exit(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (!process.is_stuck && !pthread_mutex_timedlock(&recorder.lock, &deadline)) return true;
+    if (!process.is_stuck && !lock_is_own() && lock_within(SECOND)) return true;
     process.is_stuck = recorder.exiting = true;
     recorder.enabled = false;
     struct header *cells = header;
@@ -194,25 +197,33 @@ static void at_main_thread_exit(void *unused) {
 }
 
 /* Drivers register their own teardown as they go, and the latest runs first. Only the exiting
- * thread's destructors are sure to come before all of that. Unlocked. */
-static void watch_for_exit(void) {
-    watches_exit = true;
-    if (process.at_thread_exit && thread_id() == (uint32_t)getpid())
-        process.at_thread_exit(at_main_thread_exit, NULL, &process);
+ * thread's destructors are sure to come before all of that. */
+void process_watch_for_exit(void) {
+    if (thread_id() != (uint32_t)getpid() || atomic_exchange(&process.watches_main_thread, true))
+        return;
+    int (*at_thread_exit)(void (*)(void *), void *, void *) =
+        dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
+    if (at_thread_exit) at_thread_exit(at_main_thread_exit, NULL, &process);
+    (void)dlerror();
 }
 
 /* For an exit from any other thread: ever more rarely, since each takes memory. */
 void process_renew_exit_handler(void) {
     uint64_t calls = ++process.calls;
-    bool is_due = calls <= 32 || !(calls & (calls - 1));
-    if (!is_due && watches_exit) return;
-    if (is_due) recorder.holding_libc_locks++;
-    unlock(); /* both take locks of the C library's, under which the program's code can run */
-    if (is_due) {
-        (void)atexit(at_exit);
-        recorder.holding_libc_locks--;
-    }
-    if (!watches_exit) watch_for_exit();
+    if (calls > 32 && calls & (calls - 1)) return;
+    recorder.holding_libc_locks++;
+    unlock(); /* it takes a lock of the C library's, under which the program's code can run */
+    (void)atexit(at_exit);
+    recorder.holding_libc_locks--;
+    lock();
+}
+
+static void at_heartbeat(uint64_t now) {
+    trends_look(now);
+    endings_withdraw_if_survived(now);
+    lock_forget_masks();
+    unlock();
+    signals_watch_again();
     lock();
 }
 
@@ -220,22 +231,47 @@ bool process_records(void) {
     if (!header && (!recorder.enabled || !open_recording())) return false;
     if (recorder.enabled) {
         process_uses_opencl();
-        if (!sampler_is_running()) sampler_start(trends_look);
+        if (!sampler_is_running()) sampler_start(at_heartbeat);
     }
     return true;
 }
 
 static void before_fork(void) {
+    if (lock_is_own()) {
+        forks_under_lock++;
+        return;
+    }
     lock();
     sampler_wait_until_out_of_driver(); /* or the child could inherit a lock of the driver's */
 }
 
+static void in_parent(void) {
+    if (forks_under_lock)
+        forks_under_lock--;
+    else
+        unlock();
+}
+
+/* The recorder's state is half changed, and the child may yet return into that. */
+static void leave_child_untraced(void) {
+    forks_under_lock--;
+    recorder.enabled = false;
+    recorder.exiting = process.is_broken = process.is_stuck = true;
+    writer_abandon();
+}
+
 static void in_child(void) {
+    lock_in_child();
+    threads_in_child();
+    signals_in_child();
+    python_in_child();
+    if (forks_under_lock) {
+        leave_child_untraced();
+        return;
+    }
     process.lineage.forked_from = getppid();
     process.lineage.opencl_in_parent = process.uses_opencl;
-    this_thread.id = 0;
     recorder.holding_libc_locks = 0;
-    if (getpid() == 1) signals_unwatch();
     writer_close();
     sampler_in_child();
     stops_in_child();
@@ -243,6 +279,7 @@ static void in_child(void) {
     calls_in_child();
     debug_in_child();
     commands_in_child();
+    spent_in_child();
     contexts_in_child();
     builds_in_child();
     order_forget();
@@ -255,9 +292,7 @@ static void in_child(void) {
 }
 
 __attribute__((constructor)) static void when_loaded(void) {
-    pthread_atfork(before_fork, unlock, in_child);
-    process.at_thread_exit = dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
-    (void)dlerror();
+    pthread_atfork(before_fork, in_parent, in_child);
 }
 
 /* After every exit handler, so that their calls are on record too. */
@@ -267,9 +302,13 @@ __attribute__((destructor)) static void when_exited(void) {
     if (!header || header->state != STATE_EXITED) process_end(ENDING_EXIT, 0);
     /* The driver has torn itself down, so each moment more is one in which a thread of its that is
      * still at work can crash the process. PoCL's do, as they compile. */
-    if (recorder.has_let_go_of_work || queues_unfinished())
+    char folder[PATH_MAX];
+    if (recorder.has_let_go_of_work || queues_unfinished()) {
         writer_touch();
-    else
+    } else {
         writer_give_back_space();
+        /* A pool ends its workers with a signal. */
+        if (!folder_choose(folder, sizeof folder)) folder_take_back_space(folder);
+    }
     unlock();
 }

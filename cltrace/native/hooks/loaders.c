@@ -33,3 +33,9 @@ bool loader_has_layer(const Dl_info *library) {
         if (loaders[i].base == library->dli_fbase) return loaders[i].has_layer;
     return false;
 }
+
+bool loaders_all_have_layer(void) {
+    for (size_t i = 0; i < MAX_LOADERS; i++)
+        if (loaders[i].base && !loaders[i].has_layer) return false;
+    return loaders->base;
+}

@@ -8,6 +8,7 @@
 #include "hooks/life.h"
 #include "opencl/api.h"
 #include "opencl/buffers.h"
+#include "opencl/command_buffers.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/events.h"
@@ -81,6 +82,15 @@ static const struct steps steps[SLOT_COUNT] = {
     [SLOT_clEnqueueSVMUnmap] = {before_unmap, NULL},
     [SLOT_clEnqueueSVMMigrateMem] = {before_svm_list, NULL},
     [SLOT_clEnqueueSVMFree] = {before_svm_list, NULL},
+    [SLOT_clHostMemAllocINTEL] = {before_new_buffer, after_new_svm},
+    [SLOT_clDeviceMemAllocINTEL] = {before_new_buffer, after_new_svm},
+    [SLOT_clSharedMemAllocINTEL] = {before_new_buffer, after_new_svm},
+    [SLOT_clMemFreeINTEL] = {before_free_svm, NULL},
+    [SLOT_clMemBlockingFreeINTEL] = {before_free_svm, after_blocking_free},
+    [SLOT_clSetKernelArgMemPointerINTEL] = {NULL, after_set_svm_argument},
+    [SLOT_clCreateCommandBufferKHR] = {NULL, after_new_command_buffer},
+    [SLOT_clRetainCommandBufferKHR] = {NULL, after_retain_command_buffer},
+    [SLOT_clReleaseCommandBufferKHR] = {before_release_command_buffer, NULL},
     [SLOT_clGetExtensionFunctionAddress] = {NULL, after_extension_lookup},
     [SLOT_clGetExtensionFunctionAddressForPlatform] = {NULL, after_extension_lookup},
 };

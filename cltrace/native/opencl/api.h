@@ -10,7 +10,8 @@
 /* X(function, slot in a loader's table, API number, arguments, their roles)
  *
  * Q queue      C context     P program      K kernel       B blocking    E event    X error
- * R, W memory that is read, written         r, w the same for an SVM pointer
+ * R, W memory that is read, written         r, w the same for a pointer of SVM or USM
+ * M command buffer, and so its queue
  * o the next one's offset    n bytes        g region       L length of the wait list, then l
  *
  * A function with API_OTHER is recorded only if it fails, or is the last release of a buffer. */
@@ -37,6 +38,7 @@
     X(clRetainMemObject, 17, API_OTHER, 1, ".") \
     X(clReleaseMemObject, 18, API_OTHER, 1, ".") \
     X(clGetMemObjectInfo, 20, API_OTHER, 5, ".....") \
+    X(clGetImageInfo, 21, API_OTHER, 5, ".....") \
     X(clSVMAlloc, 126, API_clSVMAlloc, 4, "C.n.") \
     X(clSVMFree, 127, API_clSVMFree, 2, "C.") \
     X(clCreateProgramWithSource, 26, API_OTHER, 5, "....X") \
@@ -98,6 +100,21 @@
     X(clEnqueueBarrier, 64, API_clEnqueueBarrier, 1, "Q") \
     X(clEnqueueBarrierWithWaitList, 106, API_clEnqueueBarrierWithWaitList, 4, "QLlE") \
     X(clEnqueueWaitForEvents, 63, API_clEnqueueWaitForEvents, 3, "QLl") \
+    X(clHostMemAllocINTEL, 150, API_clHostMemAllocINTEL, 5, "C.n.X") \
+    X(clDeviceMemAllocINTEL, 151, API_clDeviceMemAllocINTEL, 6, "C..n.X") \
+    X(clSharedMemAllocINTEL, 152, API_clSharedMemAllocINTEL, 6, "C..n.X") \
+    X(clMemFreeINTEL, 153, API_clMemFreeINTEL, 2, "C.") \
+    X(clMemBlockingFreeINTEL, 154, API_clMemBlockingFreeINTEL, 2, "C.") \
+    X(clSetKernelArgMemPointerINTEL, 155, API_OTHER, 3, "...") \
+    X(clEnqueueMemcpyINTEL, 156, API_clEnqueueMemcpyINTEL, 8, "QBwrnLlE") \
+    X(clEnqueueMemFillINTEL, 157, API_clEnqueueMemFillINTEL, 8, "Qw..nLlE") \
+    X(clEnqueueMemsetINTEL, 158, API_clEnqueueMemFillINTEL, 7, "Qw.nLlE") \
+    X(clEnqueueMigrateMemINTEL, 159, API_clEnqueueMigrateMemINTEL, 7, "Q.n.LlE") \
+    X(clEnqueueMemAdviseINTEL, 160, API_clEnqueueMemAdviseINTEL, 7, "Q...LlE") \
+    X(clCreateCommandBufferKHR, 161, API_OTHER, 4, "...X") \
+    X(clRetainCommandBufferKHR, 162, API_OTHER, 1, ".") \
+    X(clReleaseCommandBufferKHR, 163, API_OTHER, 1, ".") \
+    X(clEnqueueCommandBufferKHR, 164, API_clEnqueueCommandBufferKHR, 6, "..MLlE") \
     X(clGetExtensionFunctionAddress, 65, API_OTHER, 1, ".") \
     X(clGetExtensionFunctionAddressForPlatform, 107, API_OTHER, 2, "..")
 
@@ -120,7 +137,7 @@
 /* X(function, slot): those that the recorder calls, but does not hook. */
 #define QUERIES(X) \
     X(clGetPlatformInfo, 1) X(clGetDeviceInfo, 3) X(clGetContextInfo, 8) \
-    X(clGetCommandQueueInfo, 12) X(clGetImageInfo, 21) X(clGetSamplerInfo, 25) \
+    X(clGetCommandQueueInfo, 12) X(clGetSamplerInfo, 25) \
     X(clGetProgramInfo, 32) X(clGetProgramBuildInfo, 33) X(clGetKernelInfo, 39) \
     X(clGetKernelWorkGroupInfo, 40) X(clSetMemObjectDestructorCallback, 83) \
     X(clGetKernelArgInfo, 101)
@@ -132,7 +149,7 @@ enum slot {
     HOOKS(AS_SLOT) QUERIES(AS_QUERY_SLOT)
     /* Later slots are the recorder's own, for extensions. */
     LOADER_SLOTS = 149,
-    SLOT_COUNT = 150,
+    SLOT_COUNT = 165,
 };
 
 struct signature {
@@ -165,6 +182,7 @@ enum {
     CL_DEVICE_TYPE_GPU = 4,
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE = 1,
     CL_QUEUE_PROFILING_ENABLE = 2,
+    CL_QUEUE_ON_DEVICE = 4,
     CL_MEM_READ_WRITE = 1,
     CL_MEM_WRITE_ONLY = 2,
     CL_MEM_READ_ONLY = 4,
@@ -196,6 +214,7 @@ enum {
     CL_CONTEXT_DEVICES = 0x1081,
     CL_QUEUE_CONTEXT = 0x1090,
     CL_QUEUE_DEVICE = 0x1091,
+    CL_QUEUE_REFERENCE_COUNT = 0x1092,
     CL_QUEUE_PROPERTIES = 0x1093,
     CL_MEM_OBJECT_BUFFER = 0x10F0,
     CL_MEM_OBJECT_IMAGE2D = 0x10F1,
@@ -206,6 +225,7 @@ enum {
     CL_MEM_TYPE = 0x1100,
     CL_MEM_FLAGS = 0x1101,
     CL_MEM_SIZE = 0x1102,
+    CL_MEM_HOST_PTR = 0x1103,
     CL_MEM_CONTEXT = 0x1106,
     CL_MEM_ASSOCIATED_MEMOBJECT = 0x1107,
     CL_MEM_OFFSET = 0x1108,
@@ -215,6 +235,7 @@ enum {
     CL_IMAGE_HEIGHT = 0x1115,
     CL_IMAGE_DEPTH = 0x1116,
     CL_IMAGE_ARRAY_SIZE = 0x1117,
+    CL_IMAGE_BUFFER = 0x1118,
     CL_SAMPLER_NORMALIZED_COORDS = 0x1152, /* then the addressing mode and the filter */
     CL_PROGRAM_CONTEXT = 0x1161,
     CL_PROGRAM_DEVICES = 0x1163,
@@ -223,6 +244,7 @@ enum {
     CL_PROGRAM_BUILD_LOG = 0x1183,
     CL_KERNEL_FUNCTION_NAME = 0x1190,
     CL_KERNEL_NUM_ARGS = 0x1191,
+    CL_KERNEL_REFERENCE_COUNT = 0x1192,
     CL_KERNEL_PROGRAM = 0x1194,
     CL_KERNEL_ARG_ADDRESS_QUALIFIER = 0x1196,
     CL_KERNEL_ARG_ACCESS_QUALIFIER = 0x1197,
@@ -236,7 +258,9 @@ enum {
     CL_KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11B1,
     CL_KERNEL_LOCAL_MEM_SIZE = 0x11B2,
     CL_KERNEL_PRIVATE_MEM_SIZE = 0x11B4,
+    CL_EVENT_COMMAND_TYPE = 0x11D1,
     CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3,
+    CL_COMMAND_USER = 0x1204,
     CL_BUFFER_CREATE_TYPE_REGION = 0x1220,
     CL_PROFILING_COMMAND_QUEUED = 0x1280, /* then submitted, started and ended */
     CL_DEVICE_UUID_KHR = 0x106A,

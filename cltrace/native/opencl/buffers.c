@@ -11,10 +11,10 @@
 #include "opencl/api.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
-#include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/kernels.h"
 #include "opencl/routes.h"
+#include "opencl/spent.h"
 #include "process/origin.h"
 
 enum { MAX_BUFFERS = 1 << 17 };
@@ -93,6 +93,8 @@ static struct buffer *add(struct table *table, struct buffer facts, const struct
     table_add(table, &buffer->object);
     return buffer;
 }
+
+uint32_t buffers_numbered(void) { return known.numbered; }
 
 struct buffer *buffer_find(const void *handle) { return table_find(&buffers, handle); }
 
@@ -188,12 +190,7 @@ static size_t pixel_size(const uint32_t *format) {
 }
 
 void before_new_image(struct call *call) {
-    struct description {
-        uint32_t type;
-        size_t width, height, depth, layers, pitches[2];
-        uint32_t levels, samples;
-        void *parent;
-    } image = {0};
+    struct image_description image = {0};
     size_t at = call->slot == SLOT_clCreateImageWithProperties ? 3 : 2;
     const word *args = call->args + at;
     if (call->slot == SLOT_clCreateImage2D || call->slot == SLOT_clCreateImage3D) {
@@ -201,7 +198,7 @@ void before_new_image(struct call *call) {
             call->slot == SLOT_clCreateImage2D ? CL_MEM_OBJECT_IMAGE2D : CL_MEM_OBJECT_IMAGE3D;
         image.width = args[1].size, image.height = args[2].size, image.depth = args[3].size;
     } else if (args[1].pointer) {
-        image = *(const struct description *)args[1].pointer;
+        image = *(const struct image_description *)args[1].pointer;
     }
     uint32_t type = image.type;
     uint64_t pixels = image.width;
@@ -245,7 +242,7 @@ void before_release_buffer(struct call *call) {
     /* Of an earlier one, the references that it already had are unknown. */
     buffer->is_released = buffer->is_made_in_sight;
     forget(buffer);
-    commands_release_spent(true); /* a driver may keep the buffer for as long as its events */
+    spent_release_all(); /* a driver may keep the buffer for as long as its events */
     call_find_origin(call);
     buffer->released = line_of(&call->origin);
     buffer_unmention(buffer);
@@ -277,7 +274,8 @@ void after_new_svm(struct call *call) {
     const struct begin_body *begin = &call->body.begin;
     struct buffer facts = {{call->result.pointer, NULL}, NULL, call->context, .size = begin->bytes};
     facts.number = begin->uses[0].buffer;
-    facts.access = access_allowed(call->args[1].size);
+    facts.is_usm = call->slot != SLOT_clSVMAlloc;
+    facts.access = access_allowed(facts.is_usm ? 0 : call->args[1].size);
     facts.is_svm = facts.is_written_unseen = true;
     facts.writer = SEVERAL_WRITERS; /* the host writes it unseen */
     if (!facts.size || !facts.object.handle) return;

@@ -12,6 +12,14 @@ struct typing;
 
 #define SEVERAL_WRITERS UINT32_MAX
 
+/* OpenCL's cl_image_desc. */
+struct image_description {
+    uint32_t type;
+    size_t width, height, depth, layers, pitches[2];
+    uint32_t levels, samples;
+    void *parent;
+};
+
 struct buffer {
     struct object object;
     struct buffer *parent;
@@ -23,6 +31,7 @@ struct buffer {
     struct line made, released;
     uint8_t access_count, access_room;
     bool is_svm, is_made_in_sight, is_released;
+    bool is_usm; /* Intel's, which is otherwise taken as SVM */
     uint32_t number, references, pins, element_size;
     uint16_t holding;
     uint8_t access;
@@ -43,6 +52,7 @@ struct buffer *buffer_if_handle(const struct route *route, void *value); /* may 
 void buffer_made_earlier(void *handle);
 void buffer_hand_out(struct buffer *buffer, uint64_t size, const struct origin *origin);
 void buffer_take_back(struct buffer *buffer);
+uint32_t buffers_numbered(void); /* so far */
 void buffers_forget(void);
 void buffers_note_explicit_release(bool is_explicit); /* unlocked; by pyopencl's caller */
 bool buffers_are_released_explicitly(void);

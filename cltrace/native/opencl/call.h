@@ -42,6 +42,23 @@ struct call {
     void *to_free_on_failure;
     uint64_t made; /* the handle that its END record gives */
     uint8_t staging_percent;
-    bool is_retry, is_untracked;
+    bool is_retry, is_untracked, holds_event;
     bool changes_memory; /* its END record gives the device's figures */
 };
+
+static inline bool call_is_command(const struct call *call) {
+    return signatures[call->slot].name[2] == 'E'; /* clEnqueue... */
+}
+
+static inline bool call_is_barrier(const struct call *call) {
+    enum api api = call->body.begin.api;
+    return api >= API_clEnqueueBarrier && api <= API_clEnqueueWaitForEvents;
+}
+
+/* Whether a command waits for all those before it on its queue, and not only for the barriers. */
+static inline bool call_follows_all(const struct call *call) {
+    enum api api = call->body.begin.api;
+    bool is_marker = api == API_clEnqueueMarker || api == API_clEnqueueMarkerWithWaitList;
+    return !(call->queue->flags & QUEUE_OUT_OF_ORDER) ||
+           ((is_marker || call_is_barrier(call)) && !call->wait_count);
+}

@@ -28,7 +28,7 @@ enum { MAX_OPEN = 256 }; /* further calls are recorded, but not copied forward *
 
 static struct {
     struct open_call open[MAX_OPEN];
-    size_t open_used;
+    size_t open_used, barring;
     uint64_t carried_at;
 } calls;
 
@@ -49,6 +49,10 @@ void call_on_queue(struct call *call, struct queue *queue) {
     struct begin_body *begin = &call->body.begin;
     queue->context->pins++;
     call_in_context(call, queue->context);
+    if (queue->is_on_device) {
+        queue_unpin(queue);
+        return;
+    }
     call->queue = queue;
     begin->queue = queue->number;
     begin->device = queue->device->number;
@@ -105,12 +109,6 @@ RARE static void carry(uint64_t age) {
 /* Before a failure's history is kept: brings what is unfinished within its reach. */
 void calls_carry_recent(void) { carry(NOTE_HISTORY_RECORDS / 3); }
 
-bool calls_are_open(void) {
-    for (size_t i = 0; i < calls.open_used; i++)
-        if (calls.open[i].call) return true;
-    return false;
-}
-
 static void keep_open(struct call *call) {
     struct open_call *open = calls.open;
     while (open < calls.open + calls.open_used && open->call) open++;
@@ -121,6 +119,8 @@ static void keep_open(struct call *call) {
     open->staging_percent = call->staging_percent;
     open->is_blocking = begin->flags & CALL_BLOCKING;
     open->gates = open->is_blocking ? call->gates : 0;
+    open->bars_releases = open->is_blocking && (call->gates || call_is_command(call));
+    calls.barring += open->bars_releases;
     open->began = open->reported = call->began;
     call->open = open;
     if (call->event && call->queue && !call->gates && begin->flags & CALL_BLOCKING) {
@@ -141,6 +141,8 @@ bool calls_are_blocking(void) {
         if (open->is_blocking) return true;
     return false;
 }
+
+bool calls_bar_releases(void) { return calls.barring; }
 
 void calls_open_gate(uint64_t gate) {
     for (struct open_call *open = calls.open; open < calls.open + calls.open_used; open++)
@@ -235,11 +237,14 @@ uint64_t call_end(struct call *call, enum outcome outcome, int32_t code, uint64_
     total->host_ns += time - call->began;
     if (outcome == OUTCOME_RETURNED) {
         total->bytes += begin->bytes;
-        total->completed += !call->made;
+        total->completed += !call->made && !call->is_untracked;
     }
     total->failed += outcome == OUTCOME_FAILED && !(begin->flags & CALL_BY_RECORDER);
     uint64_t sampled_ns = call->open ? call->open->sampled_ns : 0;
-    if (call->open) *call->open = (struct open_call){0};
+    if (call->open) {
+        calls.barring -= call->open->bars_releases;
+        *call->open = (struct open_call){0};
+    }
     call->open = NULL;
     return sampled_ns;
 }

@@ -17,7 +17,7 @@ struct open_call {
     struct queue *transferring; /* set for a blocking transfer, which has no event yet */
     uint16_t total;
     uint8_t staging_percent;
-    bool is_blocking;
+    bool is_blocking, bars_releases;
 };
 
 void call_on_queue(struct call *call, struct queue *queue);
@@ -32,7 +32,7 @@ uint64_t call_end(struct call *call, enum outcome outcome, int32_t code, uint64_
 void call_unpin(struct call *call);
 struct open_call *calls_transferring_on(const struct queue *queue);
 bool calls_are_blocking(void);
+bool calls_bar_releases(void); /* see spent.c */
 bool call_carry(uint64_t call, uint64_t *copy, uint64_t older_than);
 void calls_carry_recent(void);
-bool calls_are_open(void);
 void calls_in_child(void);

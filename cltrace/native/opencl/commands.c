@@ -29,14 +29,14 @@ enum {
     CARRIED_OLDEST = 8,
     CARRIED_PER_QUEUE = 24,
     MAX_CARRIED = 96,
-    EVENT_BYTES = 384, /* a guess at the driver's object, which only a prefetch rests on */
 };
 
 static struct table events = TABLE(4096, MAX_TRACKED + MAX_UNSET, "events");
 static struct {
     struct command *spare; /* never freed, so that a launch does not allocate */
     struct queue *active;
-    size_t unset, gate_users[GATES];
+    size_t unset, spent, gate_users[GATES];
+    uint64_t settings; /* of user events, so far */
     bool user_event_failed;
     const struct command *gate_keepers[GATES - 1];
 } commands;
@@ -59,6 +59,7 @@ RARE static void open_gate(void *object) {
     for (struct queue *queue = commands.active; queue; queue = queue->next_active) {
         if (!(queue->gates & gate)) continue;
         queue->gates &= ~gate;
+        queue->barrier_gates &= ~gate;
         for (struct command *each = queue->oldest; each; each = each->later) each->gates &= ~gate;
         if (queue->oldest && !queue->oldest->gates && queue->head_is_held)
             queue->head_started = now_ns();
@@ -101,10 +102,10 @@ size_t queues_pin_active(struct queue **queues, size_t room) {
     struct queue **link = &commands.active;
     while (*link) {
         struct queue *queue = *link;
-        if (!queue->spent && !is_busy(queue)) {
+        if (!queue->spent && !is_busy(queue) && !(queue->gates && queue->references)) {
             *link = queue->next_active;
             queue->is_active = false;
-            queue->gates = 0;
+            queue->gates = queue->barrier_gates = 0;
             queue_unpin(queue);
             continue;
         }
@@ -130,17 +131,55 @@ bool commands_can_track(const struct queue *queue) {
            !recorder.exiting;
 }
 
-uint64_t commands_gates(const struct call *call) {
+static uint64_t gates_of(const struct call *call) {
     if (!commands.unset) return 0;
-    const struct queue *queue = call->queue;
-    bool waits_for_queue =
-        queue && (!(queue->flags & QUEUE_OUT_OF_ORDER) || call->body.begin.flags & CALL_BLOCKING);
-    uint64_t gates = waits_for_queue && call->slot != SLOT_clWaitForEvents ? queue->gates : 0;
+    const struct queue *queue = call->slot == SLOT_clWaitForEvents ? NULL : call->queue;
+    bool is_blocking = call->body.begin.flags & CALL_BLOCKING;
+    uint64_t gates = !queue                                  ? 0
+                     : is_blocking || call_follows_all(call) ? queue->gates
+                                                             : queue->barrier_gates;
     for (uint32_t i = 0; i < call->wait_count; i++) {
         const struct command *awaited = table_find(&events, call->waits[i]);
         if (awaited) gates |= awaited->gates;
     }
     return gates;
+}
+
+static struct command *add_user_event(void *event, const struct call *call, size_t first_gate) {
+    if (commands.unset == MAX_UNSET)
+        SAY_ONCE("more than %d user events are unset; further ones are not followed", MAX_UNSET);
+    struct command *user_event = commands.unset < MAX_UNSET ? add(event, call) : NULL;
+    if (!user_event) return NULL;
+    size_t gate = first_gate;
+    while (gate < GATES - 1 && commands.gate_users[gate]) gate++;
+    if (gate < GATES - 1) commands.gate_keepers[gate] = user_event;
+    commands.gate_users[gate]++;
+    commands.unset++;
+    user_event->gates = UINT64_C(1) << gate;
+    return user_event;
+}
+
+/* One from before tracing began has no call on record, and so takes the shared gate. */
+RARE static void learn_if_user_event(const struct call *call, void *event) {
+    enum slot slot = SLOT_clGetEventInfo;
+    if (ask_word(call->route, slot, event, CL_EVENT_COMMAND_TYPE).count != CL_COMMAND_USER) return;
+    uint64_t settings = commands.settings;
+    if (ask_word(call->route, slot, event, CL_EVENT_COMMAND_EXECUTION_STATUS).code > CL_COMPLETE &&
+        settings == commands.settings && !table_find(&events, event))
+        add_user_event(event, &(struct call){0}, GATES - 1);
+}
+
+/* Before the driver, and whether or not the command has an event. */
+void commands_find_gates(struct call *call) {
+    bool can_ask = call->wait_count && commands_can_track(call->queue) && !call->context->dead;
+    for (uint32_t i = 0; can_ask && i < call->wait_count; i++)
+        if (!event_find(call->waits[i])) learn_if_user_event(call, call->waits[i]);
+    if (!call_is_command(call) && !(call->body.begin.flags & CALL_BLOCKING)) return;
+    call->gates = gates_of(call);
+    if (!call->gates || !call_is_command(call) || !commands_can_track(call->queue)) return;
+    call->queue->gates |= call->gates;
+    if (call_is_barrier(call)) call->queue->barrier_gates |= call->gates;
+    queue_activate(call->queue);
 }
 
 struct blockers blockers_of(const struct call *call) {
@@ -164,10 +203,12 @@ bool blockers_hold_back(const struct blockers *blockers, uint64_t call) {
     return false;
 }
 
+bool commands_have_room(void) { return events.count - commands.unset < MAX_TRACKED; }
+
 /* With true, it has taken over the reference that the caller holds. */
 bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool holds_event) {
     struct queue *queue = call->queue;
-    bool has_room = events.count - commands.unset < MAX_TRACKED;
+    bool has_room = commands_have_room();
     if (!has_room)
         SAY_ONCE("more than %d commands are unfinished; further ones get no status and no time",
                  MAX_TRACKED);
@@ -182,8 +223,9 @@ bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool ho
     command->began = call->began;
     command->sampled_ns = sampled_ns;
     command->staging_percent = call->staging_percent;
+    command->hides_running = call->slot == SLOT_clEnqueueCommandBufferKHR;
     command->kernel = call->body.begin.kernel;
-    command->gates = commands_gates(call); /* again: a gate may have opened since the call began */
+    command->gates = gates_of(call); /* again: a gate may have opened since the call began */
     command->returned = writer_head();
     command->blockers = blockers_of(call);
     queue->gates |= command->gates;
@@ -207,10 +249,11 @@ void command_unpin(struct command *command) {
     if (--command->pins || !command->is_retired) return;
     command->later = command->queue->spent;
     command->queue->spent = command;
+    commands.spent++;
     queue_activate(command->queue);
 }
 
-static size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
+size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
     size_t count = 0;
     while (queue->spent && count < room) {
         struct command *command = queue->spent;
@@ -218,50 +261,19 @@ static size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
         queue->spent = command->later;
         table_remove(&events, &command->object);
         recycle(command);
+        commands.spent--;
     }
-    if (queue->spent) prefetch(queue->spent, sizeof *queue->spent); /* from the sampler's core */
+    if (queue->spent)
+        prefetch(queue->spent->later, sizeof *queue->spent); /* from the sampler's core */
     return count;
 }
 
-/* Events are best released by the program's own thread, after an enqueue that leaves the device
- * busy. A release from another thread fights it for the driver's locks and the allocator's. One
- * goes for each that comes, so that the driver reuses warm memory, and now and then one more. */
-size_t queue_take_due(const struct call *call, void *taken[MAX_DUE]) {
-    struct queue *queue = call->queue;
-    queue->due += 1 + (++queue->enqueues % 8 == 0);
-    if (call->body.begin.flags & CALL_BLOCKING && queue->due < MAX_DUE - 1) return 0;
-    size_t count = queue_take_spent(queue, taken, queue->due);
-    for (size_t i = 0; i < count; i++) prefetch(taken[i], EVENT_BYTES);
-    queue->due = 0;
-    queue->program_takes_spent = true;
-    return count;
-}
+size_t commands_spent(void) { return commands.spent; }
 
-void events_release(const struct route *route, void **events, size_t count) {
-    for (size_t i = 0; i < count && !recorder.exiting; i++)
-        route_forward(route, SLOT_clReleaseEvent, 1, &(word){events[i]});
-}
-
-void queue_release_spent(struct queue *queue) {
-    void *taken[64];
-    for (size_t all = 0; queue->spent && all < MAX_TRACKED; all += LENGTH(taken)) {
-        size_t count = queue_take_spent(queue, taken, LENGTH(taken));
-        unlock();
-        events_release(queue->route, taken, count);
-        lock();
-    }
-}
-
-/* On NVIDIA a release waits for another thread's blocking read to end. */
-void commands_release_spent(bool even_if_taken) {
-    struct queue *queues[MAX_POLLED_QUEUES];
-    size_t count = queues_pin_active(queues, LENGTH(queues));
-    for (size_t i = 0; i < count; i++) {
-        bool is_left = even_if_taken || !queues[i]->program_takes_spent;
-        queues[i]->program_takes_spent = false;
-        if (is_left && !calls_are_blocking()) queue_release_spent(queues[i]);
-        queue_unpin(queues[i]);
-    }
+struct queue *queue_with_spent(void) {
+    struct queue *queue = commands.active;
+    while (queue && !queue->spent) queue = queue->next_active;
+    return queue;
 }
 
 /* The oldest commands, and the first launch of each other kernel: the future suspects. */
@@ -339,18 +351,7 @@ bool user_event_has_failed(void) { return commands.user_event_failed; }
 void after_new_user_event(struct call *call) {
     call->made = call->result.size;
     event_add(call, call->result.pointer);
-    if (commands.unset == MAX_UNSET)
-        SAY_ONCE("more than %d user events are unset; further ones are not followed", MAX_UNSET);
-    struct command *user_event =
-        commands.unset < MAX_UNSET ? add(call->result.pointer, call) : NULL;
-    call->is_untracked = !user_event;
-    if (!user_event) return;
-    size_t gate = 0;
-    while (gate < GATES - 1 && commands.gate_users[gate]) gate++;
-    if (gate < GATES - 1) commands.gate_keepers[gate] = user_event;
-    commands.gate_users[gate]++;
-    commands.unset++;
-    user_event->gates = UINT64_C(1) << gate;
+    call->is_untracked = !add_user_event(call->result.pointer, call, 0);
 }
 
 void before_set_status(struct call *call) {
@@ -361,12 +362,15 @@ void before_set_status(struct call *call) {
 }
 
 void after_set_status(struct call *call) {
+    commands.settings++;
     struct command *user_event = table_find(&events, call->args[0].pointer);
     if (!user_event || user_event->queue) return;
     int32_t status = call->args[1].code;
     union body body = {.status = {KIND_STATUS, 0, 1, status, .calls = {user_event->call}}};
-    writer_append(now_ns(), user_event->call, &body);
-    total_at(user_event->total)->completed += status == CL_COMPLETE;
+    if (user_event->call) {
+        writer_append(now_ns(), user_event->call, &body);
+        total_at(user_event->total)->completed += status == CL_COMPLETE;
+    }
     open_gate(user_event);
 }
 

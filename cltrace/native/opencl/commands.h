@@ -21,21 +21,21 @@ struct command {
     struct line line;
     uint8_t staging_percent;
     bool is_retired;
+    bool hides_running; /* a command buffer's event may be that of a marker at its end */
 };
 
 void commands_prefetch(const void *event); /* unlocked */
 bool commands_can_track(const struct queue *queue);
-uint64_t commands_gates(const struct call *call);
+void commands_find_gates(struct call *call); /* may unlock */
 bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool holds_event);
 struct blockers blockers_of(const struct call *call);
 bool blockers_hold_back(const struct blockers *blockers, uint64_t call);
 void command_retire(struct command *command);
 void command_unpin(struct command *command);
-enum { MAX_DUE = 8 };
-size_t queue_take_due(const struct call *call, void *events[MAX_DUE]);
-void events_release(const struct route *route, void **events, size_t count); /* unlocked */
-void queue_release_spent(struct queue *queue);                               /* may unlock */
-void commands_release_spent(bool even_if_taken);                             /* may unlock */
+size_t queue_take_spent(struct queue *queue, void **taken, size_t room); /* gives their events */
+struct queue *queue_with_spent(void);
+size_t commands_spent(void);
+bool commands_have_room(void);
 size_t queues_unfinished(void);
 void queue_activate(struct queue *queue);
 size_t queues_pin_active(struct queue **queues, size_t room);

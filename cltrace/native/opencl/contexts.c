@@ -6,6 +6,7 @@
 
 #include "base/recorder.h"
 #include "base/table.h"
+#include "base/threads.h"
 #include "file/format.h"
 #include "file/holdings.h"
 #include "file/writer.h"
@@ -15,6 +16,7 @@
 #include "opencl/polling.h"
 #include "opencl/probes.h"
 #include "opencl/routes.h"
+#include "opencl/spent.h"
 #include "process/origin.h"
 
 static struct table contexts = TABLE(256, 16384, "contexts");
@@ -140,6 +142,8 @@ static struct queue *learn_queue(const struct route *route, void *handle,
     *queue = (struct queue){{handle, NULL}, context, device, route, ++made.queues, 1, .pins = 2};
     queue->flags = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE ? QUEUE_OUT_OF_ORDER : 0;
     if (context->is_inherited) queue->flags |= QUEUE_INHERITED;
+    queue->is_made_in_sight = origin;
+    queue->is_on_device = properties & CL_QUEUE_ON_DEVICE;
     queue->is_timed = recorder.device_timing && properties & CL_QUEUE_PROFILING_ENABLE;
     queue->holding = holding_number(device->number, HELD_QUEUES, line_of(origin));
     holding_change(queue->holding, 1);
@@ -184,14 +188,31 @@ void after_retain_queue(struct call *call) {
     if (queue) queue->references++;
 }
 
+/* The driver counts its own references too, so this may be true of the program's last. */
+static bool has_other_references(struct queue *queue) {
+    if (queue->is_made_in_sight || queue->flags & QUEUE_INHERITED || queue->context->dead)
+        return false;
+    if (queue->oldest) poll_and_report(queue, &(struct poll){0});
+    spent_release_of(queue);
+    return ask_word(queue->route, SLOT_clGetCommandQueueInfo, queue->object.handle,
+                    CL_QUEUE_REFERENCE_COUNT)
+               .count > 1;
+}
+
 /* A held event would keep its queue alive, and so change when the driver cleans up. */
 void before_release_queue(struct call *call) {
-    struct queue *queue = table_find(&queues, call->args[0].pointer);
+    struct queue *queue = queue_find(call->args[0].pointer);
     if (!queue) return;
     queue->flushed = writer_head() + 1; /* any release flushes */
-    if (--queue->references) return;
-    unlist_queue(queue);
-    queue_let_go(queue);
+    this_thread.is_releasing = true;
+    if (queue->references > 1) {
+        queue->references--;
+    } else if (!has_other_references(queue) && queue->references) {
+        unlist_queue(queue);
+        queue->pins--;
+        queue_let_go(queue);
+    }
+    this_thread.is_releasing = false;
     queue_unpin(queue);
 }
 

@@ -26,12 +26,15 @@ struct queue {
     uint32_t number, references, pins;
     uint8_t flags;
     bool is_timed, is_active, head_is_held, program_takes_spent;
+    bool is_made_in_sight; /* else the program may have more references than these */
+    bool is_on_device;     /* kernels enqueue there, and the host's calls are refused */
     uint16_t holding;
     uint8_t strand;
     /* The rest belongs to commands.c, polling.c and ordering.c. */
     struct queue *next_active;
     struct command *oldest, *newest, *spent;
     uint64_t gates;            /* unset user events that some command here waits for */
+    uint64_t barrier_gates;    /* of those, the ones that hold back any new command */
     uint64_t flushed;          /* calls before this one have been flushed by the program */
     uint64_t head_started;     /* the oldest command was not running before this */
     uint64_t looked;           /* when it was last seen unfinished */

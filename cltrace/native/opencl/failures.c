@@ -134,7 +134,7 @@ static void write_failure(const struct failure *failure, uint8_t flags,
     if ((context && context->dead) || !is_misuse(failure->code))
         has_failed_command = poll_around(context, begin->device);
     if (context && context->dead) flags |= FAILURE_DEAD;
-    writer_restore_if_deleted();
+    writer_check_file();
     bool is_refused = !flags && !has_failed_command && is_refusal(begin, failure->code);
     writer_note_gravity(is_refused ? GRAVITY_REFUSAL : GRAVITY_DEVICE);
     uint64_t key = kind_of(failure, flags);
@@ -322,17 +322,6 @@ bool failure_is_retried_by(struct call *call) {
     call_unpin(&failure->call);
     free(failure);
     return true;
-}
-
-/* By the time that Python before 3.12 makes the exception, the frames that led to it are gone. */
-void failure_regained_gil(void) {
-    struct stack stack;
-    python_stack(&stack);
-    lock();
-    struct failure *failure = *link_of_own();
-    if (failure && !failure->call.origin.holds_gil) failure->stack = stack;
-    if (failure) failure->call.origin.holds_gil = true;
-    unlock();
 }
 
 /* Gives whether the error is that of a call which the recorder saw fail. */

@@ -15,7 +15,6 @@ RARE void failure_of_routine(struct call *call, const char *routine, int32_t cod
                              const struct raised *raised);
 bool failure_is_held(void); /* unlocked; of this thread, until pyopencl raises or cures it */
 RARE bool failure_is_retried_by(struct call *call);
-void failure_regained_gil(void); /* unlocked */
 bool failure_was_raised(int32_t code, const struct raised *raised);
 void failure_was_cured(void);
 void failures_settle_older_than(uint64_t time);

@@ -57,7 +57,9 @@ static void end_gap(uint8_t device, uint64_t now) {
 
 void idle_note_call(const struct call *call) {
     const struct begin_body *begin = &call->body.begin;
-    bool is_work = begin->api != API_OTHER && begin->api < API_clEnqueueAcquireGLObjects;
+    bool is_work =
+        (begin->api != API_OTHER && begin->api < API_clEnqueueAcquireGLObjects) ||
+        (begin->api >= API_clEnqueueMemcpyINTEL && begin->api <= API_clEnqueueCommandBufferKHR);
     if (!is_work || !commands_can_track(call->queue)) return;
     struct activity *activity = &idle.devices[begin->device];
     activity->previous = activity->latest;

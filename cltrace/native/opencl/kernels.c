@@ -76,6 +76,7 @@ static struct kernel *kernel_of(const struct route *route, void *handle,
     struct kernel *added = name && !kernel ? malloc(sizeof *added) : NULL;
     if (added) {
         *added = (struct kernel){{handle, NULL}, 1, .name = name_of(NAME_KERNEL, name)};
+        added->is_made_in_sight = origin;
         added->holding = holding_number(0, HELD_KERNELS, line_of(origin));
         holding_change(added->holding, 1);
         table_add(&kernels, &added->object);
@@ -107,7 +108,7 @@ void after_new_kernels(struct call *call) {
 
 static void put(struct kernel *kernel, uint32_t index, struct argument argument) {
     if (index >= kernel->argument_count) {
-        if (!argument.size || index >= MAX_ARGUMENTS) return;
+        if ((!argument.size && !argument.scalar) || index >= MAX_ARGUMENTS) return;
         struct argument *grown = realloc(kernel->arguments, (index + 1UL) * sizeof *grown);
         if (!grown) return;
         while (kernel->argument_count <= index)
@@ -133,11 +134,16 @@ void after_retain_kernel(struct call *call) {
 }
 
 void before_release_kernel(struct call *call) {
-    struct kernel *kernel = table_find(&kernels, call->args[0].pointer);
+    void *handle = call->args[0].pointer;
+    struct kernel *kernel = kernel_find(handle);
+    if (kernel && kernel->references == 1 && !kernel->is_made_in_sight &&
+        ask_word(call->route, SLOT_clGetKernelInfo, handle, CL_KERNEL_REFERENCE_COUNT).count > 1)
+        return;
+    kernel = kernel_find(handle);
     if (kernel && !--kernel->references) forget(kernel);
 }
 
-static void set_argument(struct call *call, struct argument argument, uint64_t scalar) {
+static void set_argument(struct call *call, struct argument argument) {
     uint32_t index = call->args[1].count;
     struct kernel *kernel = kernel_find(call->args[0].pointer);
     struct argument *old =
@@ -152,10 +158,6 @@ static void set_argument(struct call *call, struct argument argument, uint64_t s
     argument.use.position = index < UINT8_MAX ? (uint8_t)index : UINT8_MAX;
     kernel = kernel_of(call->route, call->args[0].pointer, NULL);
     if (kernel) put(kernel, index, argument);
-    if (kernel && index && index <= kernel->argument_count) {
-        struct argument *before = &kernel->arguments[index - 1];
-        before->is_followed_by_offset = scalar && scalar < before->size;
-    }
     buffer_unmention(argument.buffer);
 }
 
@@ -168,10 +170,9 @@ static struct argument argument_for(struct buffer *buffer) {
 void after_set_argument(struct call *call) {
     word given = value_given(call->args);
     struct buffer *buffer = given.pointer ? buffer_if_handle(call->route, given.pointer) : NULL;
-    struct argument local = {.size = call->args[2].size};
+    struct argument local = {.size = call->args[2].size}, scalar = {.scalar = given.size};
     settle(call->args, buffer ? fingerprint(call->args, given) : 0);
-    set_argument(call, call->args[3].pointer ? argument_for(buffer) : local,
-                 buffer ? 0 : given.size);
+    set_argument(call, buffer ? argument_for(buffer) : call->args[3].pointer ? scalar : local);
 }
 
 void after_set_svm_argument(struct call *call) {
@@ -180,7 +181,7 @@ void after_set_svm_argument(struct call *call) {
     uint64_t offset = buffer ? (uint64_t)(call->args[2].text - (char *)buffer->object.handle) : 0;
     if (offset < argument.size) argument.size -= offset;
     settle(call->args, 0);
-    set_argument(call, argument, 0);
+    set_argument(call, argument);
 }
 
 static uint32_t clamped(uint64_t value) {

@@ -16,13 +16,14 @@ struct argument {
     uint64_t size;         /* of a buffer, or with no buffer of local memory; 0 for a scalar */
     struct buffer *buffer; /* one mention */
     struct line set;
-    bool is_followed_by_offset; /* or so it looks, as with a slice of pyopencl's Array */
+    uint64_t scalar; /* if it is one of 64 bits */
 };
 
 struct kernel {
     struct object object;
     uint32_t references, argument_count;
     uint16_t name, holding;
+    bool is_made_in_sight; /* else the program may have more references than these */
     struct argument *arguments;
     struct scalar *scalars;
     uint32_t scalar_count;

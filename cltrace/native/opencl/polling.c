@@ -23,7 +23,7 @@
 #include "opencl/pocl.h"
 #include "opencl/routes.h"
 #include "opencl/sampler.h"
-#include "opencl/staging.h"
+#include "opencl/spent.h"
 #include "process/stops.h"
 
 enum { BATCH = 64, UNASKED = INT32_MAX };
@@ -84,7 +84,7 @@ static void take_as_complete(struct batch *batch, uint64_t proven) {
 static void unpin(struct batch *batch) {
     for (size_t i = 0; i < batch->count; i++) command_unpin(batch->commands[i]);
     bool can_wait = batch->queue->references && sampler_is_running() && recorder.enabled;
-    if (!can_wait) queue_release_spent(batch->queue);
+    if (!can_wait) spent_release_of(batch->queue);
 }
 
 /* Unlocked. */
@@ -238,7 +238,7 @@ static void leave_out_compiling(struct batch *batch) {
 }
 
 static bool is_held(const struct command *command, int32_t status) {
-    return command->gates || status == CL_QUEUED ||
+    return command->gates || (status == CL_QUEUED && !command->hides_running) ||
            blockers_hold_back(&command->blockers, command->call);
 }
 
@@ -252,7 +252,8 @@ static void sample(struct batch *batch, struct poll *poll) {
         idle_note_busy(batch->queue);
         /* A CPU's driver says when a kernel runs; before that it may be compiling it. */
         device->reports_running |= device->is_cpu && status == CL_RUNNING;
-        if (command->is_retired || (device->reports_running && status != CL_RUNNING)) continue;
+        bool may_run = !device->reports_running || status == CL_RUNNING || command->hides_running;
+        if (command->is_retired || !may_run) continue;
         command->sampled_ns +=
             charge(batch->queue, poll, command->call, command->total, command->staging_percent);
         return;
@@ -390,5 +391,5 @@ void queue_let_go(struct queue *queue) {
     if (queue->oldest) poll_and_report(queue, &(struct poll){0});
     if (queue->oldest) recorder.has_let_go_of_work = true;
     give_up(queue, STATUS_UNTRACKED, 0);
-    queue_release_spent(queue);
+    spent_release_of(queue);
 }

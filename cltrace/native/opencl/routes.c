@@ -121,6 +121,24 @@ struct route *route_for_imports(void *const functions[SLOT_COUNT], bool is_pyope
     return route;
 }
 
+/* Each platform has functions of its own, so a further one gets a copy of the route. */
+struct route *route_for_extension(struct route *asker, enum slot slot, void *function) {
+    struct route *route = asker;
+    for (; route < routes.all + routes.count; route++)
+        if ((route == asker || route->copied == asker) &&
+            (!route->next[slot] || route->next[slot] == function))
+            break;
+    if (route == routes.all + routes.count) {
+        route = slot >= LOADER_SLOTS ? add_route(asker->next) : NULL;
+        if (!route) return NULL;
+        memset((void *)&route->next[LOADER_SLOTS], 0, (SLOT_COUNT - LOADER_SLOTS) * sizeof(void *));
+        route->is_pyopencl = asker->is_pyopencl;
+        route->copied = asker;
+    }
+    route->next[slot] = function;
+    return route;
+}
+
 struct route *route_of_pyopencl(void) {
     for (struct route *route = routes.all; route < routes.all + routes.count; route++)
         if (route->is_pyopencl) return route;

@@ -9,10 +9,12 @@ struct route {
     void *next[SLOT_COUNT];
     bool is_layer, is_pyopencl;
     unsigned index;
+    const struct route *copied; /* for the extensions of a further platform */
 };
-struct route *
-route_for_layer(void *const functions[SLOT_COUNT]); /* both give NULL for want of room */
+/* These three give NULL for want of room. */
+struct route *route_for_layer(void *const functions[SLOT_COUNT]);
 struct route *route_for_imports(void *const functions[SLOT_COUNT], bool is_pyopencl);
+struct route *route_for_extension(struct route *asker, enum slot slot, void *function);
 struct route *route_at(unsigned index);
 struct route *route_of_pyopencl(void);
 void *route_past_echo(unsigned index, enum slot slot);

@@ -2,9 +2,7 @@
  * second; otherwise it only keeps the heartbeat. */
 #include "opencl/sampler.h"
 
-#include <pthread.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/lock.h"
@@ -19,6 +17,7 @@
 #include "opencl/failures.h"
 #include "opencl/idle.h"
 #include "opencl/polling.h"
+#include "opencl/spent.h"
 #include "process/stops.h"
 
 #define IDLE_NS (125 * MILLISECOND)
@@ -31,20 +30,13 @@
 #define LAST_POLL_PATIENCE_NS (500 * MILLISECOND)
 
 static struct {
-    pthread_cond_t woken;
+    struct wakeup wakeup;
     bool is_started, is_running, is_dozing, is_in_driver, is_overdue;
     void (*at_heartbeat)(uint64_t now);
     int paused;
     uint64_t samples, last_round, last_work, last_beat, last_file_check;
     uint64_t random;
 } sampler;
-
-static void sleep_unlocked(uint64_t ns) {
-    struct timespec time = as_timespec(ns);
-    unlock();
-    nanosleep(&time, NULL);
-    lock();
-}
 
 /* A fixed period could keep in step with a program's loop. */
 static uint64_t random_part_of_a_period(void) {
@@ -58,10 +50,8 @@ static uint64_t rest(void) {
         sleep_unlocked(SAMPLE_NS / 2 + random_part_of_a_period());
         return now_ns() - sampler.last_round;
     }
-    struct timespec deadline = as_timespec(now_ns() + IDLE_NS);
     sampler.is_dozing = true;
-    while (sampler.is_dozing && !pthread_cond_timedwait(&sampler.woken, &recorder.lock, &deadline))
-        continue;
+    sleep_until_woken(&sampler.wakeup, IDLE_NS);
     if (!sampler.is_dozing) {
         sampler.last_work = now_ns();
         sleep_unlocked(random_part_of_a_period());
@@ -83,22 +73,19 @@ static void sample(uint64_t elapsed_ns) {
     }
     idle_after_round(sampler.last_round);
     calls_report_held_back(now_ns());
-    commands_release_spent(false);
+    spent_release_left_over();
     if (sampler.last_round > HELD_FAILURE_NS)
         failures_settle_older_than(sampler.last_round - HELD_FAILURE_NS);
     sampler.is_in_driver = false;
     sampler.samples++;
     stops_note_polling(0);
     if (poll.saw_work) sampler.last_work = sampler.last_round;
-    if (!poll.saw_work && !queues_unfinished() && !calls_are_open())
-        header->idle_before = writer_head() + 1;
 }
 
-static void *run(void *unused) {
+static void run(void *unused) {
     (void)unused;
-    pthread_setname_np(pthread_self(), "cltrace");
     lock();
-    while (recorder.enabled) {
+    for (bool is_alone = false; recorder.enabled && !is_alone;) {
         writer_map_ahead();
         uint64_t elapsed_ns = rest(), now = stops_look();
         if (stops_resumed_at() > sampler.last_round) elapsed_ns = SAMPLE_NS;
@@ -110,14 +97,16 @@ static void *run(void *unused) {
             sampler.last_beat = now;
             sampler.at_heartbeat(now);
             stops_beat();
+            unlock();
+            is_alone = threads_are_only_own(); /* the process ends with its last thread */
+            lock();
         }
         if (now - sampler.last_file_check >= FILE_CHECK_NS)
-            sampler.last_file_check = now, writer_restore_if_deleted();
+            sampler.last_file_check = now, writer_check_file();
     }
     sampler.is_started = sampler.is_running = false;
     stops_unwatch();
     unlock();
-    return NULL;
 }
 
 void sampler_start(void (*at_heartbeat)(uint64_t now)) {
@@ -125,7 +114,7 @@ void sampler_start(void (*at_heartbeat)(uint64_t now)) {
     sampler.is_started = true;
     sampler.at_heartbeat = at_heartbeat;
     sampler.last_round = sampler.random = now_ns();
-    int error = thread_start(run, &sampler.woken);
+    int error = thread_start(run, NULL);
     sampler.is_running = !error;
     if (error) say("cannot start a thread (%s); statuses are read only at waits", strerror(error));
     if (!error) stops_watch();
@@ -135,7 +124,7 @@ void sampler_start(void (*at_heartbeat)(uint64_t now)) {
 void sampler_wake(void) {
     if (!sampler.is_dozing) return;
     sampler.is_dozing = false;
-    pthread_cond_signal(&sampler.woken);
+    wake(&sampler.wakeup);
 }
 
 /* With no look for so long, nobody knows when a command really ended. */
@@ -151,6 +140,7 @@ void sampler_wait_until_out_of_driver(void) {
     uint64_t deadline = now_ns() + DRIVER_PATIENCE_NS;
     while ((sampler.is_in_driver || recorder.holding_libc_locks) && now_ns() < deadline)
         sleep_unlocked(SAMPLE_NS / 20);
+    spent_wait_for_releases();
     sampler.paused--;
 }
 

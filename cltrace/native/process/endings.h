@@ -7,3 +7,5 @@
 void endings_keep_draft(const char *path);
 void endings_remove_draft(void);
 void endings_note_signal(int number);
+
+void endings_withdraw_if_survived(uint64_t now); /* locked */

@@ -1,5 +1,8 @@
+/* Unlocked. Both fill in the origin's lines, or else the stack. */
 #pragma once
 
 #include "process/origin.h"
 
-void walk_frames(struct origin *origin, struct stack *stack);
+void frames_read(const void *thread_state, struct origin *origin, struct stack *stack);
+/* With the GIL, in a Python whose structures are not known. It takes some twenty times as long. */
+void frames_ask(struct origin *origin, struct stack *stack);

@@ -14,11 +14,11 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "process/owner.h"
-#include "process/python.h"
+#include "process/program.h"
 
 void identity_describe(struct text *json, struct lineage lineage) {
     const char *app = getenv("CLTRACE_APP");
-    if (!app || !*app) app = *python_program() ? python_program() : program_invocation_short_name;
+    if (!app || !*app) app = *program_name() ? program_name() : program_invocation_short_name;
     struct utsname system = {0};
     uname(&system);
     text_add(json, "{\"pid\":%d", getpid());
@@ -47,6 +47,6 @@ void identity_describe(struct text *json, struct lineage lineage) {
              now, clock_ns(CLOCK_REALTIME), (int64_t)(clock_ns(CLOCK_MONOTONIC_RAW) - now));
     text_add(json, ",\"versions\":{\"cltrace\":\"" CLTRACE_VERSION "\"");
     text_field(json, "linux", system.release, MAX_NAME);
-    python_versions(json);
+    program_add_versions(json);
     text_add(json, "}");
 }

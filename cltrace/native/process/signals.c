@@ -1,40 +1,101 @@
-/* Notes which signal ends the process, without changing whether or how it does. Only a signal whose
- * action is the default is watched; a handler that the program sets later simply replaces this. */
+/* Notes the fault that ends the process, and survives one in the recorder's own mappings. No other
+ * signal is touched. The recorder's handler stands in for the default action; for SIGBUS and
+ * SIGABRT it also goes before the program's. Whoever asks is told of the action that it stands for.
+ */
 #include "process/signals.h"
 
-#include <dlfcn.h>
-#include <signal.h>
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "file/mappings.h"
 #include "process/endings.h"
 
-/* Not SIGPIPE or the user's two: libraries look at their actions to decide on their own. */
-static const int fatal[] = {SIGHUP, SIGINT,  SIGQUIT, SIGILL,  SIGABRT, SIGBUS,
-                            SIGFPE, SIGSEGV, SIGALRM, SIGTERM, SIGXCPU};
+/* Code that has saved a handler of the recorder's may call it, or put it back, at any time. So each
+ * action has one of its own, which stands for it for good. */
+#define EACH_ACTION(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
+#define AS_HANDLER(n)                                                                              \
+    static void handle_##n(int number, siginfo_t *info, void *context) {                           \
+        handle(n, number, info, context);                                                          \
+    }
+#define AS_ADDRESS(n) handle_##n,
 
-static void note_signal(int number, siginfo_t *info, void *context);
+static void handle(size_t index, int number, siginfo_t *info, void *context);
+EACH_ACTION(AS_HANDLER)
+static void (*const handlers[])(int, siginfo_t *, void *) = {EACH_ACTION(AS_ADDRESS)};
 
-static bool is_watched(int number, struct sigaction *action) {
-    return sigaction(number, NULL, action) == 0 && action->sa_sigaction == note_signal;
+static struct fault {
+    int number;
+    atomic_uint claimed;
+    atomic_bool is_filled[LENGTH(handlers)];
+    struct sigaction actions[LENGTH(handlers)];
+} faults[] = {{.number = SIGSEGV},
+              {.number = SIGBUS},
+              {.number = SIGILL},
+              {.number = SIGFPE},
+              {.number = SIGABRT}};
+
+static _Atomic pid_t watching; /* a vfork child shares this memory, but not its handlers */
+
+static struct fault *fault_of(int number) {
+    for (struct fault *fault = faults; fault < faults + LENGTH(faults); fault++)
+        if (fault->number == number) return fault;
+    return NULL;
+}
+
+/* NULL unless the action is the recorder's. */
+static const struct sigaction *action_behind(int number, const struct sigaction *action) {
+    const struct fault *fault = fault_of(number);
+    for (size_t i = 0; fault && i < LENGTH(handlers); i++)
+        if (action->sa_sigaction == handlers[i]) return &fault->actions[i];
+    return NULL;
+}
+
+/* The kernel fills only the first word of a mask. */
+static bool is_same(const struct sigaction *a, const struct sigaction *b) {
+    return a->sa_handler == b->sa_handler && a->sa_flags == b->sa_flags &&
+           memcmp(&a->sa_mask, &b->sa_mask, sizeof(uint64_t)) == 0;
+}
+
+/* Beyond the last for want of room. */
+static size_t index_for(struct fault *fault, const struct sigaction *action) {
+    for (size_t i = 0; i < LENGTH(handlers); i++)
+        if (fault->is_filled[i] && is_same(&fault->actions[i], action)) return i;
+    size_t index = fault->claimed < LENGTH(handlers) ? fault->claimed++ : LENGTH(handlers);
+    if (index >= LENGTH(handlers)) return index;
+    fault->actions[index] = *action;
+    fault->is_filled[index] = true;
+    return index;
+}
+
+static void watch(int number) {
+    struct fault *fault = fault_of(number);
+    struct sigaction found, replaced;
+    if (!fault || watching != getpid() || sigaction(number, NULL, &found)) return;
+    bool is_default = found.sa_handler == SIG_DFL;
+    if (found.sa_handler == SIG_IGN || action_behind(number, &found)) return;
+    if (!is_default && number != SIGBUS && number != SIGABRT) return;
+    size_t index = index_for(fault, &found);
+    if (index >= LENGTH(handlers)) return;
+    struct sigaction own = found;
+    own.sa_sigaction = handlers[index];
+    own.sa_flags = is_default ? SA_SIGINFO | SA_ONSTACK | SA_RESTART
+                              : (int)((found.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
+    sigaction(number, &own, &replaced);
+    /* The program has set its own in between. */
+    if (!is_same(&replaced, &found)) sigaction(number, &replaced, NULL);
 }
 
 static void restore_default(int number) {
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 }
 
-static void note_signal(int number, siginfo_t *info, void *context) {
-    (void)context;
-    struct sigaction action;
-    bool is_direct = is_watched(number, &action);
-    bool can_recur = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
-    /* The program's own handler has passed it on, as it would not have to the default. */
-    if (!is_direct && !can_recur) return;
+/* A real fault is left to recur, so that the kernel's log and a core dump show it. */
+static void act_as_default(int number, bool recurs) {
+    if (!recurs && getpid() == 1) return; /* that process ignores what is sent to it */
     endings_note_signal(number);
     restore_default(number);
-    /* A fault is left to recur, so that the kernel's log and a core dump show the real one. */
-    if (can_recur && (!is_direct || (action.sa_flags & SA_SIGINFO && info->si_code > 0))) return;
+    if (recurs) return;
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
@@ -42,48 +103,69 @@ static void note_signal(int number, siginfo_t *info, void *context) {
     (void)raise(number);
 }
 
-static struct sigaction of_compiler;
-
-static void note_abort(int number, siginfo_t *info, void *context) {
-    (void)context;
-    struct sigaction action;
-    sigaction(number, &of_compiler, &action);
-    bool is_direct = action.sa_sigaction == note_abort && action.sa_flags & SA_SIGINFO;
-    if (is_direct && info->si_code == SI_TKILL && info->si_pid == getpid())
-        endings_note_signal(number);
-    (void)raise(number); /* it comes as this handler returns, and goes to the compiler's */
+static void handle(size_t index, int number, siginfo_t *info, void *context) {
+    int error = errno;
+    const struct sigaction *action = &fault_of(number)->actions[index];
+    struct sigaction present;
+    /* Else another handler has called this one, and `info` may be anything. */
+    bool is_direct = !sigaction(number, NULL, &present) && present.sa_sigaction == handlers[index];
+    bool has_info = is_direct && present.sa_flags & SA_SIGINFO;
+    bool recurs =
+        has_info && info->si_code > 0 && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
+    bool is_abort =
+        has_info && number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == getpid();
+    if (recurs && number == SIGBUS && mapping_detach(info->si_addr)) {
+        errno = error;
+    } else if (action->sa_handler == SIG_DFL) {
+        act_as_default(number, recurs);
+        errno = error;
+    } else {
+        if (is_direct && action->sa_flags & SA_RESETHAND) restore_default(number), watch(number);
+        errno = error;
+        action->sa_sigaction(number, info, context);
+        /* A CPU driver's LLVM returns, and abort() then ends the process past every handler. */
+        if (is_abort) endings_note_signal(number);
+    }
 }
 
-/* A CPU driver's LLVM takes SIGABRT and returns, and abort() then ends the process past every
- * handler. That is how a kernel's damage to the heap shows, so this one handler is preceded. */
-void signals_watch_past_compiler(void) {
-    static atomic_bool is_done;
-    struct sigaction found, own = {.sa_sigaction = note_abort, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    Dl_info library;
-    if (is_done || getpid() == 1 || sigaction(SIGABRT, NULL, &found)) return;
-    if (found.sa_sigaction == note_signal || !dladdr(found.sa_sigaction, &library)) return;
-    const char *name = base_name(library.dli_fname);
-    if (!strstr(name, "pocl") && !strstr(name, "LLVM")) return;
-    if (atomic_exchange(&is_done, true)) return;
-    of_compiler = found;
-    sigaction(SIGABRT, &own, &found);
-    /* The program has set its own in between. */
-    if (found.sa_sigaction != of_compiler.sa_sigaction) sigaction(SIGABRT, &found, NULL);
+void signals_watch_again(void) {
+    for (size_t i = 0; i < LENGTH(faults); i++) watch(faults[i].number);
 }
 
 void signals_watch(void) {
-    if (getpid() == 1) return; /* for it the default is to ignore them */
-    struct sigaction action,
-        own = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    for (size_t i = 0; i < LENGTH(fatal); i++)
-        if (sigaction(fatal[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &own, NULL);
+    if (watching) return;
+    watching = getpid();
+    signals_watch_again();
 }
 
-void signals_unwatch(void) {
-    struct sigaction action;
-    for (size_t i = 0; i < LENGTH(fatal); i++)
-        if (is_watched(fatal[i], &action)) restore_default(fatal[i]);
-    if (sigaction(SIGABRT, NULL, &action) == 0 && action.sa_sigaction == note_abort)
-        sigaction(SIGABRT, &of_compiler, NULL);
+void signals_unwatch(bool keeps_sigbus) {
+    watching = 0;
+    for (size_t i = 0; i < LENGTH(faults); i++) {
+        struct sigaction found;
+        const struct sigaction *behind = sigaction(faults[i].number, NULL, &found)
+                                             ? NULL
+                                             : action_behind(faults[i].number, &found);
+        if (behind && !(keeps_sigbus && faults[i].number == SIGBUS))
+            sigaction(faults[i].number, behind, NULL);
+    }
+}
+
+void signals_in_child(void) {
+    if (watching) watching = getpid();
+}
+
+int signals_set_action(int number, const struct sigaction *wanted, struct sigaction *before) {
+    if (sigaction(number, wanted, before)) return -1;
+    const struct sigaction *behind = before ? action_behind(number, before) : NULL;
+    if (behind) *before = *behind;
+    if (wanted) watch(number);
+    return 0;
+}
+
+sighandler_t signals_set_handler(int number, sighandler_t wanted) {
+    struct sigaction before = {.sa_handler = signal(number, wanted)};
+    if (before.sa_handler == SIG_ERR) return SIG_ERR;
+    const struct sigaction *behind = action_behind(number, &before);
+    watch(number);
+    return behind ? behind->sa_handler : before.sa_handler;
 }

@@ -18,7 +18,7 @@
 #define TICK_NS (250 * MILLISECOND)
 
 static struct {
-    pthread_cond_t woken;
+    struct wakeup wakeup;
     bool is_watching, has_thread, is_needed, is_parked;
     uint64_t awake_at, resumed_at, polling_since;
 } stops;
@@ -53,7 +53,7 @@ void stops_note_if_stalled(uint64_t since, uint64_t now) {
 /* If a query hangs, the heartbeat stops, and this cell tells readers why. */
 void stops_note_polling(uint64_t since) { header->polling_since = stops.polling_since = since; }
 
-static void *watch(void *unused) {
+static void watch(void *unused) {
     (void)unused;
     pthread_setname_np(pthread_self(), "cltrace-watch");
     lock();
@@ -62,32 +62,27 @@ static void *watch(void *unused) {
         if (polling_since) stops_note_if_stalled(polling_since, now);
         stops.is_parked = !stops.is_needed && !polling_since;
         stops.is_needed = false;
-        struct timespec deadline = as_timespec(now + TICK_NS);
-        if (stops.is_parked)
-            pthread_cond_wait(&stops.woken, &recorder.lock);
-        else
-            pthread_cond_timedwait(&stops.woken, &recorder.lock, &deadline);
+        sleep_until_woken(&stops.wakeup, stops.is_parked ? INT64_MAX : TICK_NS);
     }
     stops.has_thread = stops.is_parked = false;
     unlock();
-    return NULL;
 }
 
 /* Without the thread, readers take any long poll for a hang, and this file takes it for a stop. */
 void stops_watch(void) {
     stops.awake_at = now_ns();
     stops.is_watching = true;
-    if (!stops.has_thread) stops.has_thread = !thread_start(watch, &stops.woken);
+    if (!stops.has_thread) stops.has_thread = !thread_start(watch, NULL);
 }
 
 void stops_unwatch(void) {
     stops.is_watching = false;
-    if (stops.has_thread) pthread_cond_signal(&stops.woken);
+    if (stops.has_thread) wake(&stops.wakeup);
 }
 
 void stops_expect_driver(void) {
     stops.is_needed = true;
-    if (stops.is_parked) pthread_cond_signal(&stops.woken);
+    if (stops.is_parked) wake(&stops.wakeup);
     stops.is_parked = false;
 }
 

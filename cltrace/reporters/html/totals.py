@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cltrace.detect.workload import DEVICE, POLLED, SAMPLED
-from cltrace.recording import apis, layout, records
+from cltrace.recording import layout, records
 from cltrace.recording.model import Names
 from cltrace.recording.reader import Recording
 from cltrace.recording.records import Mask, Table
-
-_TIMED = records.having_role(apis.LAUNCH, apis.TRANSFER)
 
 
 @dataclass
@@ -72,7 +70,7 @@ class Totals:
     ) -> None:
         api = table["api"].astype(np.int32)
         keys = np.where(api == records.LAUNCH, table["kernel"].astype(np.int32) + 256, api)
-        columns = (*counts, *(seconds * _TIMED[api] for seconds in times))
+        columns = (*counts, *(seconds * records.DEVICE_WORK[api] for seconds in times))
         sums = np.array([np.bincount(keys, each.astype(np.float64)) for each in columns], float)
         for key in np.flatnonzero(sums[0]).tolist():
             is_kernel = key >= 256

@@ -129,5 +129,5 @@ void scenario_own_handlers(void) {
 
 void scenario_fatal_signal(void) {
     start_work(NULL);
-    (void)raise(SIGTERM);
+    (void)raise(SIGILL);
 }

@@ -157,5 +157,6 @@ void scenario_many_blocking_reads(void) {
         CHECK(!cl.clEnqueueReadBuffer(queue, bench.buffer, 1, 0, 8, NULL, 0, NULL, NULL));
         if (i % between == 0) launch(queue, "quick", NULL, NULL);
     }
-    printf("%ld\n", driver.live_objects);
+    WAIT_UNTIL(driver.live_objects < 300); /* the first thread's read is still under way */
+    printf("%ld\n", driver.waiting_threads);
 }

@@ -1,0 +1,66 @@
+/* The recorder's own mapped files. Touching one gives SIGBUS if the file has been cut short, or if
+ * its disk is full and copies on write. The handler then detaches it, and the program goes on. */
+#include "file/mappings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+enum { MAX_MAPPINGS = 4096 };
+
+static struct mapping {
+    _Atomic(char *) start;
+    atomic_size_t size;
+    atomic_bool is_detached;
+} mappings[MAX_MAPPINGS];
+
+static struct mapping *holding(const void *address) {
+    for (struct mapping *each = mappings; each < mappings + MAX_MAPPINGS; each++)
+        if ((uintptr_t)address - (uintptr_t)each->start < each->size) return each;
+    return NULL;
+}
+
+/* With this flag btrfs writes in place, and so into the space that was allocated. */
+void mapping_prepare_file(int file) {
+    long flags = 0;
+    if (!ioctl(file, FS_IOC_GETFLAGS, &flags))
+        ioctl(file, FS_IOC_SETFLAGS, &(long){flags | FS_NOCOW_FL});
+}
+
+void *mapping_open(int file, off_t offset, size_t size) {
+    while ((errno = posix_fallocate(file, offset, (off_t)size)) == EINTR) continue;
+    if (errno) return NULL;
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
+    if (start == MAP_FAILED) return NULL;
+    for (struct mapping *each = mappings; each < mappings + MAX_MAPPINGS; each++) {
+        if (!atomic_compare_exchange_strong(&each->start, &(char *){NULL}, start)) continue;
+        each->is_detached = false;
+        each->size = size;
+        return start;
+    }
+    munmap(start, size);
+    errno = ENOMEM;
+    return NULL;
+}
+
+void mapping_close(void *start) {
+    struct mapping *mapping = holding(start);
+    if (!mapping) return;
+    munmap(start, atomic_exchange(&mapping->size, 0));
+    mapping->start = NULL;
+}
+
+bool mapping_detach(const void *address) {
+    struct mapping *mapping = holding(address);
+    if (!mapping) return false;
+    mapping->is_detached = true;
+    return mmap(mapping->start, mapping->size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED;
+}
+
+bool mapping_is_detached(const void *start) {
+    const struct mapping *mapping = holding(start);
+    return mapping && mapping->is_detached;
+}
