@@ -4,6 +4,7 @@ from benchmarks.arms import GENERATIONS, compare, worker
 from benchmarks.common import Row, show
 
 LAUNCHES, ROUNDS, SPAN = 5000, 11, "an OpenTelemetry span"
+CTYPES_CALLS = 200_000
 
 
 def run() -> list[Row]:
@@ -14,11 +15,20 @@ def run() -> list[Row]:
     in_spans = {SPAN: ("launches_in_spans", LAUNCHES)}
     base, added = compare(("launches", LAUNCHES), ROUNDS, in_spans, generations=generations)
     of_a_span = f"{added['cltrace'] / added[SPAN]:.3f}"
+    _, to_ctypes = compare(("ctypes_calls", CTYPES_CALLS), ROUNDS)
     return [
         *_rows(f"Empty launch on {device}", base, added),
         ("  what cltrace adds against what a span adds", of_a_span),
         *_rows("On four queues in turn", *compare(("launches_on_four_queues", LAUNCHES), ROUNDS)),
+        *_rows("Under 40 frames of a package", *_in_package(lines_before=0)),
+        *_rows("The same after 20,000 distinct lines", *_in_package(lines_before=20_000)),
+        ("A ctypes call that is not OpenCL's, under those 40 frames", ""),
+        *((f"  {arm}", f"{cost / CTYPES_CALLS * 1e9:+.0f} ns") for arm, cost in to_ctypes.items()),
     ]
+
+
+def _in_package(lines_before: int) -> tuple[float, dict[str, float]]:
+    return compare(("launches_in_package", LAUNCHES, lines_before), ROUNDS)
 
 
 def _rows(title: str, base: float, added: dict[str, float]) -> list[Row]:

@@ -1,13 +1,14 @@
 """A process that does the work named on each line of its input, and answers with a number."""
 
+import ctypes
 import json
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from statistics import median
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -36,6 +37,28 @@ _SOURCE = (
     + "".join(_SPIN.format(name=name) for name in STAGES)
 )
 
+_PACKAGE = "/opt/venv/lib/python3/site-packages/imaging"
+_LAUNCHING = """
+def step(count, queue, empty, a, b):
+    for _ in range(count):
+        empty(queue, (1,), None, a, b)
+"""
+_CALLING = """
+def step(count, function):
+    for _ in range(count):
+        function(1)
+"""
+
+
+def _within_package(source: str) -> Callable[..., None]:
+    """The function `step` of that source, under 39 others, each in a file of its own."""
+    step: Any = None
+    for depth in range(40):
+        names = {"inner": step}
+        exec(compile(source, f"{_PACKAGE}/module_{depth}.py", "exec"), names)
+        step, source = names["step"], "def step(*arguments): inner(*arguments)"
+    return cast(Callable[..., None], step)
+
 
 class Work:
     def __init__(self) -> None:
@@ -43,6 +66,8 @@ class Work:
         program = cl.Program(self.queue.context, _SOURCE).build()
         self.empty, self.chained = program.empty, program.chained
         self.stages = [cl.Kernel(program, name) for name in STAGES]
+        self.launching, self.calling = _within_package(_LAUNCHING), _within_package(_CALLING)
+        self.lines_run = 0
         self.host = np.ones(2**18, np.float32)
         self.buffers = [
             cl.Buffer(self.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=self.host)
@@ -64,6 +89,21 @@ class Work:
         for _ in range(count):
             empty(queue, (1,), None, a, b)
         queue.finish()
+        return time.perf_counter() - began
+
+    def launches_in_package(self, count: int, lines_before: int) -> float:
+        for line in range(self.lines_run, lines_before):
+            exec(compile("queue.flush()", f"/srv/rules/rule_{line}.py", "exec"), vars(self))
+        self.lines_run = lines_before
+        began = time.perf_counter()
+        self.launching(count, self.queue, self.empty, *self.buffers)
+        self.queue.finish()
+        return time.perf_counter() - began
+
+    def ctypes_calls(self, count: int) -> float:
+        function = ctypes.CDLL(None).abs
+        began = time.perf_counter()
+        self.calling(count, function)
         return time.perf_counter() - began
 
     @cached_property
