@@ -30,7 +30,7 @@ def load_errors() -> list[str]:
 def read_load_errors(trace: str) -> list[str]:
     errors, library = [], ""
     # An .icd file with a Windows line end puts a line break into the name, which is its fault.
-    for line in re.sub(r"\n(?=[':.])", r"\\r", trace).splitlines():
+    for line in re.sub(r"[\r\n](?=[':.])", r"\\r", trace).splitlines():
         if loading := _LOADING.search(line):
             library = loading[1] or loading[2] or ""
         elif failure := _FAILURE.search(line):

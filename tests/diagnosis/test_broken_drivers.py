@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from cltrace.diagnosis.compiler import compiler_fault
-from cltrace.doctor.loader import read_load_errors
+from cltrace.doctor.loader import load_errors, read_load_errors
 from tests.support.cases import said, suspects
 from tests.support.drivers import ZEN_5, old_pocl_environment, unloadable_driver, without_linker
 from tests.support.tools import require_tool
@@ -92,6 +92,15 @@ def test_a_driver_that_cannot_be_loaded_is_told_with_the_loaders_error(lab, monk
     assert "LD_LIBRARY_PATH" in incident["advice"][0]
     assert "cannot be loaded" not in said(where_all_loads)
     assert "cltrace doctor" in where_all_loads["advice"][0]
+
+
+def test_a_windows_line_end_in_an_icd_file_is_shown(tmp_path, monkeypatch):
+    (tmp_path / "driver.icd").write_bytes(b"libm.so.6\r\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+
+    (error,) = load_errors()
+
+    assert error.startswith(r"the driver libm.so.6\r cannot be loaded (libm.so.6\r: cannot open")
 
 
 def test_the_trace_of_khronoss_loader_is_read_too():
