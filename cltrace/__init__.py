@@ -94,7 +94,8 @@ def job(
 
 
 def expected_errors() -> AbstractContextManager[None]:
-    """Mark errors in a `with` block as deliberate: recorded, but never an incident or an alert."""
+    """Mark refused calls and hazards in a `with` block as deliberate: recorded, but no incident or
+    alert. A fault or a timeout on the device still is one."""
     from cltrace.attach import blocks
 
     return blocks.expected_errors()

@@ -12,11 +12,12 @@ from cltrace.commands.inputs import complain
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.profile import Profile, profile_of, profile_since
+from cltrace.diagnosis.silence import Silence
 from cltrace.errors import CltraceError
 from cltrace.evidence.evidence import Evidence
 from cltrace.recording import blind_spots, layout
 from cltrace.reporters.terminal.profile import print_profile
-from cltrace.reporters.terminal.verdicts import print_verdicts
+from cltrace.reporters.terminal.verdicts import count_of, print_last_line, print_verdicts
 
 
 @dataclass
@@ -25,6 +26,7 @@ class _SoFar:
     hazards: list[Hazard] = field(default_factory=list)
     profile: Profile = field(default_factory=lambda: Profile([], 0))
     blind_spots: list[str] = field(default_factory=list)
+    silence: Silence = field(default_factory=Silence)
 
 
 def register(shell: Any) -> None:
@@ -76,6 +78,7 @@ def _so_far() -> _SoFar | None:
                 [each for each in casebook.hazard_verdicts() if each.is_above_possible],
                 profile_of(casebook.table.buckets),
                 blind_spots.describe(evidence.blind_spots.values()),
+                evidence.silence,
             )
     except CltraceError as error:
         complain(str(error))
@@ -91,8 +94,10 @@ def _show(before: _SoFar | None, now: _SoFar | None) -> None:
         complain(line)
     known = {(each.id, each.repeats, each.echoes) for each in before.incidents}
     counted = {(each.id, each.count) for each in before.hazards}
-    print_verdicts(
-        [each for each in now.incidents if (each.id, each.repeats, each.echoes) not in known],
-        [each for each in now.hazards if (each.id, each.count) not in counted],
-    )
+    incidents = [
+        each for each in now.incidents if (each.id, each.repeats, each.echoes) not in known
+    ]
+    hazards = [each for each in now.hazards if (each.id, each.count) not in counted]
+    print_verdicts(incidents, hazards)
+    print_last_line(now.silence.last_line(count_of(incidents, hazards)))
     print_profile(profile_since(before.profile, now.profile))

@@ -51,6 +51,8 @@ class Trace:
                 _warn(f"{path}: holds no recording yet")
             for line in blind_spots.describe(evidence.blind_spots.values()):
                 _warn(line)
+            for sentence in evidence.silence.further_sentences:
+                _warn(sentence)
             self.incidents = evidence.casebook.incidents()
             self.hazards = evidence.casebook.hazard_verdicts()
             self.profile = profile_of(evidence.casebook.table.buckets).entries

@@ -1,6 +1,6 @@
 """A capsule as a verdict needs it: its manifest, and the source around each of its findings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cltrace.capsule.model import BUFFER_OVERRUN, MISALIGNED_ACCESS, Finding, Launch
 
@@ -50,3 +50,20 @@ def culprit(launch: Launch) -> Finding | None:
     if doubt_of(launch):  # the guard zone must bear it out
         writes = [each for each in writes if each.position in damaged]
     return min(writes, key=lambda each: each.position not in damaged, default=launch.overruns[0])
+
+
+def without_data(saved: SavedLaunch) -> SavedLaunch:
+    """All that a verdict needs, and none of the launch's inputs: no value, option or macro."""
+    launch = saved.launch
+    arguments = [
+        replace(
+            each,
+            value=each.value and "00",
+            memory=each.memory and replace(each.memory, contents=None),
+        )
+        for each in launch.arguments
+    ]
+    examination = launch.examination and replace(launch.examination, macros={})
+    return replace(
+        saved, launch=replace(launch, arguments=arguments, options="", examination=examination)
+    )

@@ -9,7 +9,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from cltrace.commands.inputs import PATH_HELP, complain, json_option, opened, path_argument
+from cltrace.commands.inputs import (
+    PATH_HELP,
+    complain,
+    json_option,
+    opened,
+    path_argument,
+)
 from cltrace.commands.work import WorkFilter, work_options
 from cltrace.recording import clock, records
 from cltrace.recording.assembler import lists_of
@@ -104,7 +110,8 @@ def command(
     with opened(path, with_bar=last is not None or not sys.stdout.isatty()) as evidence:
         evidence.each_recording(read)
         if not shown and not latest:
-            WorkFilter(work.job).tell_of_doubts(evidence)
+            for clause in work.unknown_job(evidence):
+                complain(clause)
     for _, _, line in sorted(latest):
         show(line)
     sys.stdout.flush()

@@ -10,15 +10,17 @@ import click
 
 from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
+from cltrace.commands.findings import Findings, findings_in, ignore_option
 from cltrace.commands.inputs import POSITIVE, complain, opened
+from cltrace.commands.work import WorkFilter
 from cltrace.confidence import POSSIBLE
 from cltrace.debug import supervisor
 from cltrace.debug.examiner import Examiner
 from cltrace.debug.unchecked import find_unchecked
 from cltrace.diagnosis.causes import CAUSES
+from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.source import belongs_to
 from cltrace.errors import CltraceError
-from cltrace.evidence.casebook import Casebook
 from cltrace.evidence.evidence import Evidence
 from cltrace.hazards import KINDS
 from cltrace.recording.folder import capsule_folder, default_folder
@@ -47,12 +49,14 @@ _OBSTACLES_SHOWN = 5
     metavar="SECONDS",
     help="For the replays that are left when the command has ended.",
 )
+@ignore_option
 @click.argument("argv", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
 def command(
     app: str | None,
     folder: str | None,
     kernels: tuple[str, ...],
     time_limit: float,
+    ignored: Ignored,
     argv: tuple[str, ...],
 ) -> None:
     """Run a command under every check, and name the line of kernel source at fault.
@@ -79,14 +83,15 @@ def command(
         unchecked = find_unchecked(evidence, names)
         for line in _coverage(examiner) + unchecked.lines:
             complain(line)
-        casebook = evidence.casebook
-        if casebook.facts or any(map(casebook.is_notable, casebook.hazards.values())):
-            print_verdicts(evidence)
+        found = findings_in(evidence, WorkFilter(), ignored)
+        if found.incidents or found.hazards:
+            print_verdicts(found)
         elif not evidence.is_empty:
-            complain("found nothing")
-        if _has_finding(casebook):
+            complain(found.ending("found nothing").removesuffix("."))
+        if _has_finding(found):
             status = _FOUND_SOMETHING
-    supervisor.end_as(status or int(unchecked.missed_all_wanted))
+    lacks_evidence = not evidence.is_empty and found.silence.obstacle is not None
+    supervisor.end_as(status or int(unchecked.missed_all_wanted or lacks_evidence))
 
 
 def _supervise(argv: Sequence[str], environment: dict[str, str], examiner: Examiner) -> int:
@@ -136,11 +141,10 @@ def _coverage(examiner: Examiner) -> list[str]:
     return lines
 
 
-def _has_finding(casebook: Casebook) -> bool:
+def _has_finding(found: Findings) -> bool:
     """A refused call is the program's to handle, and shows in its own status if it does not."""
-    for incident in casebook.incidents():
+    for incident in found.incidents:
         is_guess = incident.kind == "violation" and incident.confidence == POSSIBLE
         if (incident.capsule or CAUSES[incident.cause].is_on_device) and not is_guess:
             return True
-    hazards = casebook.hazard_verdicts()
-    return any(each.is_above_possible and not KINDS[each.cause].only_wastes for each in hazards)
+    return any(not KINDS[each.cause].only_wastes for each in found.hazards)

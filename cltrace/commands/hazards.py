@@ -2,12 +2,13 @@
 
 import click
 
+from cltrace.commands.findings import Findings, hazards_in, ignore_option
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import WorkFilter, work_options
-from cltrace.diagnosis.hazards import Hazard
+from cltrace.diagnosis.ignoring import Ignored
 from cltrace.evidence.evidence import Evidence
 from cltrace.reporters.terminal.hazards import print_hazards
-from cltrace.reporters.terminal.incidents import print_count
+from cltrace.reporters.terminal.verdicts import print_last_line
 from cltrace.text import plural
 
 
@@ -17,26 +18,33 @@ from cltrace.text import plural
     "--all", "show_all", is_flag=True, help="Also print those that are only possible, as JSON does."
 )
 @work_options
+@ignore_option
 @click.option("--fail", is_flag=True, help="Exit with 3 on a hazard above possible.")
 @json_option
 def command(
-    evidence: Evidence, show_all: bool, work: WorkFilter, fail: bool, as_json: bool
+    evidence: Evidence,
+    show_all: bool,
+    work: WorkFilter,
+    ignored: Ignored,
+    fail: bool,
+    as_json: bool,
 ) -> None:
     """Name the mistakes in PATH that have brought no error yet, such as races."""
-    hazards = evidence.casebook.hazard_verdicts(work.has)
-    doubts = work.tell_of_doubts(evidence)
+    found = hazards_in(evidence, work, ignored)
     if as_json:
-        print_json(hazards)
+        print_json(found.hazards)
+        found.qualify_json()
     else:
-        _print(evidence, hazards, show_all, work.scope)
+        _print(found, show_all)
     if fail:
-        gate(evidence, any(each.is_above_possible for each in hazards), doubts)
+        gate(bool(found.notable_hazards), found.silence)
 
 
-def _print(evidence: Evidence, hazards: list[Hazard], show_all: bool, scope: str) -> None:
-    shown = [each for each in hazards if show_all or each.is_above_possible]
+def _print(found: Findings, show_all: bool) -> None:
+    shown = found.hazards if show_all else found.notable_hazards
     print_hazards(shown)
-    count = (plural(len(shown), "hazard") if shown else "No hazards") + scope
-    if hidden := len(hazards) - len(shown):
-        count += f", apart from {plural(hidden, 'possible one')} that --all shows"
-    print_count(count, len(evidence.unreadable), evidence.is_empty)
+    hidden = len(found.hazards) - len(shown)
+    left_out = [f"{plural(hidden, 'possible one')} that --all shows"] if hidden else []
+    print_last_line(
+        found.ending(plural(len(shown), "hazard") if shown else "No hazards", *left_out)
+    )

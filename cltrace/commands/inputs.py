@@ -12,6 +12,7 @@ import click
 
 from cltrace.commands.progress import ReadingBar
 from cltrace.detect.detector import STALL_SECONDS
+from cltrace.diagnosis.silence import Silence
 from cltrace.errors import CltraceError
 from cltrace.evidence.evidence import Evidence
 from cltrace.plain import to_plain
@@ -88,16 +89,11 @@ def opened(path: Path, *, with_bar: bool = True, **options: Any) -> Iterator[Evi
         yield evidence
 
 
-def gate(evidence: Evidence, trips: bool, has_doubts: bool) -> None:
-    """For `--fail`. What was not recorded or not read is no pass."""
+def gate(trips: bool, silence: Silence) -> None:
     if trips:
         raise SystemExit(GATE_TRIPPED)
-    if evidence.is_empty:
-        raise CltraceError(f"the gate cannot pass, since {evidence.path} holds no recording")
-    if evidence.unreadable:
-        raise CltraceError("the gate cannot pass, since not every file could be read")
-    if has_doubts:
-        raise CltraceError("the gate cannot pass, since the filter may have left something out")
+    if obstacle := silence.obstacle:
+        raise CltraceError(f"the gate cannot pass, because {obstacle}")
 
 
 def with_evidence(function: Callable[..., None]) -> Callable[..., None]:

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from cltrace.commands.inputs import (
-    GATE_TRIPPED,
     PATH_HELP,
     POSITIVE,
     complain,
+    gate,
     json_option,
     opened,
     path_argument,
@@ -17,6 +17,7 @@ from cltrace.commands.inputs import (
 from cltrace.diagnosis.comparison import FEWEST_LAUNCHES, Change, Compared, Comparison, compare
 from cltrace.diagnosis.idle import idle
 from cltrace.diagnosis.profile import profile_of
+from cltrace.diagnosis.silence import Silence, silence_of
 from cltrace.errors import CltraceError
 from cltrace.reporters.terminal.comparison import describe_ratio, describe_size, print_comparison
 from cltrace.reporters.terminal.profile import print_idle, print_profile
@@ -55,14 +56,14 @@ def command(
     if evidence.is_state_folder and (only_idle or (waits and not as_json)):
         complain("a state folder has the idle time only of the processes that had incidents")
     profile, comparison, old_waits = profile_of(buckets), None, None
-    unreadable = evidence.unreadable
+    unreadable = len(evidence.unreadable)
     if against is not None:
         with opened(against) as old:
             comparison, old_waits = (
                 compare(buckets, old.casebook.table.buckets),
                 idle(old.usage.idle),
             )
-        unreadable = unreadable + old.unreadable
+        unreadable += len(old.unreadable)
     if as_json:
         for line in describe_timings((), profile.false_times):
             complain(line)
@@ -79,7 +80,7 @@ def command(
             click.echo()
             print_idle(waits, old_waits)
     if comparison and fail_above is not None:
-        _gate(comparison, fail_above, is_whole=not unreadable)
+        _gate(comparison, fail_above, silence_of(unreadable_files=unreadable))
 
 
 def _plain_change(change: Change | None) -> dict[str, object]:
@@ -98,7 +99,7 @@ def _plain(row: Compared) -> dict[str, object]:
     return {**vars(row.entry), **_plain_change(row.change), "remark": remark, "sizes": sizes}
 
 
-def _gate(comparison: Comparison, ratio: float, is_whole: bool) -> None:
+def _gate(comparison: Comparison, ratio: float, silence: Silence) -> None:
     """Kernels only: a transfer's time follows the host's memory more than the program."""
     kernels = [row for row in comparison.rows if row.entry.is_kernel]
     if unjudged := [f"{row.entry.kernel} ({row.remark})" for row in kernels if not row.is_judged]:
@@ -114,10 +115,7 @@ def _gate(comparison: Comparison, ratio: float, is_whole: bool) -> None:
         ]
         told = listed(found) if found else row.change and describe_ratio(row.change)
         complain(f"{row.entry.kernel} is above {ratio:g}x: {told}")
-    if slower:
-        raise SystemExit(GATE_TRIPPED)
-    if not is_whole:
-        raise CltraceError("the gate cannot pass, since not every file could be read")
+    gate(bool(slower), silence)
     if len(unjudged) == len(kernels):
         raise CltraceError(
             f"no kernel could be compared: both runs need {FEWEST_LAUNCHES} launches of one at "

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import click
 
-from cltrace.commands.inputs import complain
 from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION
 from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.silence import Caveat, Weight
 from cltrace.evidence.evidence import Evidence
 from cltrace.hazards.base import HazardFacts
 from cltrace.text import listed, printable
@@ -41,20 +41,18 @@ class WorkFilter:
     def has_incident(self, incident: Incident) -> bool:
         return self.has(incident, *incident.suspects, *incident.repeated_in)
 
-    def tell_of_doubts(self, evidence: Evidence, incidents: Iterable[Incident] = ()) -> bool:
-        """Says on stderr why finding nothing would not show that all is well."""
-        doubts = [*self._unknown_job(evidence), *self._items_not_kept(evidence, incidents)]
-        for doubt in doubts:
-            complain(doubt)
-        return bool(doubts)
+    def caveats(self, evidence: Evidence, incidents: Iterable[Incident] = ()) -> list[Caveat]:
+        """Why the filter may have hidden a failure."""
+        clauses = [*self.unknown_job(evidence), *self._items_not_kept(evidence, incidents)]
+        return [Caveat(Weight.OBSTACLE, clause) for clause in clauses]
 
-    def _unknown_job(self, evidence: Evidence) -> Iterator[str]:
+    def unknown_job(self, evidence: Evidence) -> Iterator[str]:
         if self.job is None or evidence.is_state_folder:
             return
         jobs: set[str] = set()
         evidence.each_recording(lambda recording: jobs.update(recording.names.jobs.values()))
         if not any(map(self.is_job, jobs)):
-            known = f"; there is {listed(sorted(jobs), most=12)}" if jobs else ""
+            known = f" (there is {listed(sorted(jobs), most=12)})" if jobs else ""
             yield f"no job {self.job!r} was recorded{known}"
 
     def _items_not_kept(self, evidence: Evidence, incidents: Iterable[Incident]) -> Iterator[str]:

@@ -146,7 +146,8 @@ def count_remainders(app: str, names: Names, remainders: Iterable[Remainder]) ->
     for gained in remainders:
         if SIZED[gained.api]:
             subject = _subject(app, names, gained.api, gained.device, gained.kernel)
-            for dimension, smallest, largest in _known_sizes(gained):
+            ranges = _known_sizes(gained.sized, gained.smallest, gained.largest)
+            for dimension, smallest, largest in [(EXPECTED, 0, 0)] if gained.expected else ranges:
                 bucket = Bucket(
                     launches=gained.calls,
                     passed=gained.completed,
@@ -167,9 +168,29 @@ def count_remainders(app: str, names: Names, remainders: Iterable[Remainder]) ->
     return counts
 
 
-def _known_sizes(gained: Remainder) -> list[tuple[str, float, float]]:
-    if gained.expected:
-        return [(EXPECTED, 0, 0)]
-    sizes = zip(DIMENSIONS, gained.smallest, gained.largest, strict=True)
+def count_lost_refusals(
+    app: str, names: Names, totals: Table, by_total: Mapping[int, int], were_for_size: bool
+) -> Counts:
+    """Any refused launch is a failure of its size; another call only if its error says so."""
+    counts = []
+    for index, failures in by_total.items():
+        total = totals[index]
+        api, device, kernel = (int(total[name]) for name in ("api", "device", "kernel"))
+        if total["expected"] or not (api == records.LAUNCH or (SIZED[api] and were_for_size)):
+            continue
+        subject = _subject(app, names, api, device, kernel)
+        ranges = _known_sizes(bool(total["sized"]), total["smallest"], total["largest"])
+        for dimension, _, largest in ranges:
+            # Which of the total's sizes failed is unknown, so the least is claimed.
+            failed_size = float(largest) if dimension in DIMENSIONS else None
+            key = Key(*subject, dimension, int(steps_of(np.asarray(largest))))
+            counts.append((key, Bucket(failures=failures, smallest_failed=failed_size)))
+    return counts
+
+
+def _known_sizes(
+    is_sized: bool, smallest: Iterable[float], largest: Iterable[float]
+) -> list[tuple[str, float, float]]:
+    sizes = zip(DIMENSIONS, smallest, largest, strict=True)
     known = [(name, low, high) for name, low, high in sizes if 0 <= low <= high < 2**200]
-    return known if gained.sized and known and known[0][0] == BYTES else [(UNSIZED, 0, 0)]
+    return known if is_sized and known and known[0][0] == BYTES else [(UNSIZED, 0, 0)]

@@ -13,6 +13,7 @@ from cltrace.recording.totals import Remainder
 class Detections:
     changed: dict[str, Facts] = field(default_factory=dict)  # each time that its facts change
     calls: dict[str, list[Call]] = field(default_factory=dict)  # leading to each new incident
+    withdrawn: list[str] = field(default_factory=list)  # reported earlier, and none after all
     hazards: list[HazardFacts] = field(default_factory=list)  # each time that their figures change
     sizes: Counts = field(default_factory=list)
     remainders: list[Remainder] = field(default_factory=list)  # already among `sizes`
@@ -20,6 +21,11 @@ class Detections:
     refusals: dict[str, Counts] = field(default_factory=dict)
     # An unknown ending of a process that was well: an incident only if the kernel log tells of it.
     unexplained: Death | None = None
+
+    def withdraw(self, incident: str) -> None:
+        self.changed.pop(incident, None)
+        self.calls.pop(incident, None)
+        self.withdrawn.append(incident)
 
     def report(self, facts: Facts, calls: list[Call] | None = None) -> None:
         self.changed[facts.id] = facts

@@ -9,7 +9,9 @@ import numpy as np
 from cltrace.detect.detections import Detections
 from cltrace.detect.error_facts import error_at, noticed_by_program
 from cltrace.detect.facts import MAX_REPEATED_IN, WATCHDOG_SECONDS_AT_LEAST, Error, JobItem
+from cltrace.detect.floods import FloodKind, Floods, kind_of_error
 from cltrace.detect.history import History
+from cltrace.detect.losses import Losses
 from cltrace.detect.recoveries import Recoveries
 from cltrace.detect.size_counter import SizeCounter
 from cltrace.detect.stalls import Stalls
@@ -58,11 +60,17 @@ class _Sorted(NamedTuple):
 
 
 class Errors:
-    def __init__(self, history: History, sizes: SizeCounter, stalls: Stalls) -> None:
+    def __init__(
+        self, history: History, sizes: SizeCounter, stalls: Stalls, losses: Losses
+    ) -> None:
+        self._losses = losses
         self._history, self._sizes, self._stalls = history, sizes, stalls
         self._recoveries = Recoveries(history.process.names)
         self._by_context: dict[int, _Incident] = {}  # the latest on the device
         self._by_signature: dict[_Signature, _Incident] = {}  # the latest refusal of each kind
+        self._only_with_code: dict[int, _Incident | None] = {}  # None if several have it
+        self._floods = Floods(history.process.names, sizes)
+        self._by_flood_kind: dict[FloodKind, _Incident] = {}
         self._opened: deque[int] = deque(maxlen=_MAX_NEW_PER_MINUTE)
         self._newest: _Incident | None = None
         self._changed: dict[_Incident, None] = {}
@@ -74,6 +82,8 @@ class Errors:
     def resume(self, error: Error) -> _Incident:
         """Later failures may be this one's echoes or repeats."""
         incident = self._newest = _Incident(error, error.echoes, error.repeats, error.last_ns)
+        is_first = error.code not in self._only_with_code
+        self._only_with_code[error.code] = incident if is_first else None
         if error.on_device:
             _put_newest(self._by_context, error.context, incident)
             self._stalls.rule_out(error)
@@ -98,6 +108,15 @@ class Errors:
             found.report(incident.current)
         self._changed.clear()
 
+    def count_lost_repeats(self, found: Detections) -> None:
+        """The counters are exact by code, so they can make good an incident that has its own."""
+        for code, count in self._losses.lost_errors().items():
+            incident = self._only_with_code.get(code)
+            if incident and not incident.error.on_device and self._losses.are_repeats(code):
+                incident.repeats += count
+                self._losses.settle(code, count)
+                found.report(incident.current)
+
     def _change(self, incident: _Incident, error: Error) -> None:
         incident.error = error
         self._changed[incident] = None
@@ -118,7 +137,10 @@ class Errors:
             elif not failures["flags"][index]:
                 # A wrap took the call's record. Among others with its code, it is no news.
                 kept[index] = not (known & (failures["code"] == failures["code"][index])).any()
-        return failures.compress(kept), rows.compress(kept)
+        failures, rows = failures.compress(kept), rows.compress(kept)
+        if len(failures):
+            self._losses.note_failures(failures, rows)
+        return failures, rows
 
     def _sort_all(
         self, batch: Batch, failures: Table, rows: Table, found: Detections
@@ -173,11 +195,9 @@ class Errors:
     def _sort(
         self, batch: Batch, failure: np.void, row: Table, good: Table, found: Detections
     ) -> _Sorted | None:
-        """None for a failure that the program has not noticed, and that is no news."""
+        """None for a failure that is no news: the program has not noticed it, or expects it."""
         time, flags = int(failure["time"]), int(failure["flags"])
         unnoticed = bool(flags & layout.PROBED)
-        if unnoticed and row["expected"][0]:
-            return None
         if first := self._echoed(failure, row, good):
             first.last_ns = time
             error = replace(first.error, dead=first.error.dead or bool(flags & layout.DEAD))
@@ -192,16 +212,21 @@ class Errors:
         if same is not None and time - same.last_ns >= REPEAT_NS:
             same = None
         flooded = len(self._opened) == _MAX_NEW_PER_MINUTE and time - self._opened[0] < REPEAT_NS
-        if same is None and flooded and not flags & layout.DEAD:
-            same = self._newest
+        if same is None and flooded and (kind := self._floods.kind_of_refusal(batch, failure, row)):
+            same = self._stand_in(kind, time)
         if same is None:
-            # A stall before an error becomes that error's incident; one after it is no news.
-            self._stalls.read(batch, found, before=int(failure["seq"]))
-            same = self._open(failure, row, flooded, found)
-        else:
-            same.count(time, is_echo=False)
+            return self._open(batch, failure, row, flooded, found)
+        same.count(time, is_echo=False)
         self._changed[same] = None
         return _Sorted(same, False)
+
+    def _stand_in(self, kind: FloodKind, time: int) -> _Incident | None:
+        """The incident that takes a flood's failures of this kind, whatever their line."""
+        incident = self._by_flood_kind.get(kind)
+        if incident is None or time - incident.last_ns >= REPEAT_NS:
+            return None
+        self._change(incident, replace(incident.error, stands_for_others=True))
+        return incident
 
     def _signature(self, failure: np.void, row: Table) -> _Signature:
         names, api = self._history.process.names, row["api"][0]
@@ -243,10 +268,22 @@ class Errors:
             return True
         return self._history.last_good_launch.get(context, 0) > first.seq
 
-    def _open(self, failure: np.void, row: Table, flooded: bool, found: Detections) -> _Incident:
-        self._opened.append(int(failure["time"]))
+    def _open(
+        self, batch: Batch, failure: np.void, row: Table, flooded: bool, found: Detections
+    ) -> _Sorted | None:
+        # A stall before an error becomes that error's incident; one after it is no news.
+        self._stalls.read(batch, found, before=int(failure["seq"]))
         earlier = [each.error for each in self._by_context.values()]
         error, calls = error_at(self._history, failure, row, earlier, flooded)
+        if row["expected"][0] and (error.by_user_event or not error.on_device):
+            return None
+        kind = None
+        if flooded and not error.dead:
+            kind = self._floods.kind_of_refusal(batch, failure, row) or kind_of_error(error)
+        if kind and (same := self._stand_in(kind, error.time_ns)):
+            same.count(error.time_ns, is_echo=False)
+            return _Sorted(same, False)
+        self._opened.append(error.time_ns)
         if error.on_device:
             error = self._stalls.hand_over(error)
         longest = error.work.longest
@@ -255,7 +292,10 @@ class Errors:
         if longest and ran_long and error.may_involve_driver and error.role != apis.ALLOCATE:
             self._sizes.suspect(longest.id)
         found.report(error, calls)
-        return self.resume(error)
+        incident = self.resume(error)
+        if kind:
+            _put_newest(self._by_flood_kind, kind, incident)
+        return _Sorted(incident, False)
 
 
 def _put_newest(table: dict[_Key, _Incident], key: _Key, incident: _Incident) -> None:

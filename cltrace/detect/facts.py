@@ -18,6 +18,7 @@ FINISHED, PROCESS_ENDED, UNTRACKED = "finished", "process ended", "untracked"
 # With no limit known, a shorter run is not taken for a timeout.
 WATCHDOG_SECONDS_AT_LEAST = 1.0
 MAX_REPEATED_IN = 200
+NEARLY_FULL = 0.7  # of a device's memory
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,7 @@ class Error(Facts):
     echoes: int = 0
     repeats: int = 1
     repeated_in: list[JobItem] = field(default_factory=list)  # other than that of `call`
+    stands_for_others: bool = False  # in a flood, its repeats include other lines and kernels
     recovered: bool = False  # each time, the program went on to succeed with no more
 
     @property
@@ -201,6 +203,18 @@ class Stall(Facts):
     @property
     def seconds(self) -> float:
         return max(0, self.last_ns - self.time_ns) / 1e9
+
+    @property
+    def is_build(self) -> bool:
+        return self.role == apis.BUILD
+
+    @property
+    def on_device(self) -> bool:
+        return not self.is_build
+
+    @property
+    def may_involve_driver(self) -> bool:
+        return not self.is_build
 
 
 @dataclass(frozen=True, kw_only=True)

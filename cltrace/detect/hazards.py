@@ -37,6 +37,13 @@ def hazards_among(entries: Iterable[Noted]) -> list[HazardFacts]:
     return [hazard for hazard in hazards if hazard.is_complete]
 
 
+def count_unknown(recording: Recording, entries: list[Noted]) -> int:
+    """Those whose entry is damaged, or is a newer recorder's."""
+    counted = sum(bool(tally.times) for tally in recording.hazard_tallies().values())
+    others = [each for each in entries if each.entry.cause in (GUARD_DAMAGED, UNCHECKED)]
+    return max(0, counted - len(others) - len(hazards_among(entries)))
+
+
 def _noted(recording: Recording, number: int, entry: HazardEntry, tally: HazardTally) -> Noted:
     names = recording.names
     common = HazardFacts(

@@ -20,6 +20,7 @@ class SizeCounter:
         self._history = history
         self._held_back = NO_ROWS
         self._suspected: set[int] = set()
+        self.last_long_launch = 0  # the call, of those that have completed
 
     @property
     def holds_back(self) -> bool:
@@ -42,6 +43,7 @@ class SizeCounter:
         if long.any():
             long &= records.run_seconds(rows) >= _LONG_SECONDS
             self._held_back = np.concatenate([self._held_back, batch.words[long]])
+            self.last_long_launch = int(rows["call"][long].max(initial=self.last_long_launch))
         masks = {"begun": batch.begun, "returned": batch.returned, "settled": batch.settled}
         counts = self.count(rows, passed=passed & ~long, **masks)
         return counts + self.count_held_back(int(rows["time"][-1]) if len(rows) else 0)

@@ -26,6 +26,7 @@ class Stalls:
         self._threshold = int((self._app_limit or threshold_seconds) * 1e9)
         self._shortest = self._threshold  # with the limits that jobs have stated
         self._jobs_have_limits = False
+        self.longest_limit = self._threshold / 1e9  # likewise, in seconds
         self.ongoing: dict[int, Stall] = {}  # by context
         self._read_to = 0
         self._last_ended: Stall | None = None
@@ -52,6 +53,7 @@ class Stalls:
             limits = rows["stall_limit"].astype(np.float64)
             least = limits.min(initial=self._shortest / 1e9, where=limits > 0)
             self._shortest, self._jobs_have_limits = int(least * 1e9), True
+            self.longest_limit = float(limits.max(initial=self.longest_limit))
 
     def _own_limit(self, row: Table, seq: int, now: int) -> float | None:
         """A wait, or another queue, may be held up by any command that is running on the context.

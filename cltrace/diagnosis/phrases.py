@@ -76,6 +76,11 @@ def size_of(launch: Call) -> str:
     return size
 
 
+def driver_of(facts: Facts) -> str:
+    device = facts.device
+    return f"{device.platform or 'an unknown driver'} {device.driver_version}".strip()
+
+
 def memory_in_use(facts: Facts) -> str:
     total, memory = facts.device.global_mem_bytes, facts.memory
     share = f" of the device's {format_bytes(total)} ({memory.live / total:.0%})" if total else ""

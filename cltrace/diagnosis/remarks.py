@@ -82,6 +82,8 @@ def closing(case: Case, suspects: list[Suspect], incidents: int) -> list[str]:
     if error and error.repeats > 1:
         span = format_seconds(max(0, error.last_ns - error.time_ns) / 1e9)
         lines.append(f"It happened {error.repeats:,} times within {span}.")
+    if error and error.stands_for_others:
+        lines.append("So many new errors came that this count includes other lines and kernels.")
     if error and error.repeated_in:
         lines.append(_repeated_in(error.repeated_in))
     if error and error.recovered:

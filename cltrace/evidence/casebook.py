@@ -68,6 +68,8 @@ class Casebook:
             self._refusals.setdefault(key, []).extend(counts)
 
     def absorb(self, found: Detections) -> None:
+        for key in found.withdrawn:
+            self.forget_incident(key)
         self.add_facts(found.changed.values())
         self.add_hazards(found.hazards)
         self.add_refusals(found.refusals)

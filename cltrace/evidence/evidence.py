@@ -12,10 +12,11 @@ from pathlib import Path
 
 from cltrace.capsule import model
 from cltrace.capsule.file import MAGIC as CAPSULE_MAGIC
-from cltrace.capsule.saved import SavedLaunch
+from cltrace.capsule.saved import SavedLaunch, without_data
 from cltrace.detect.detections import Detections
 from cltrace.detect.detector import STALL_SECONDS, Detector
 from cltrace.detect.usage import Usage
+from cltrace.diagnosis.silence import Silence, silence_of
 from cltrace.driverlog.saved import read_saved_log
 from cltrace.errors import CltraceError
 from cltrace.evidence.capsules import capsules_in, copy_capsules, detect_in_capsule, read_saved
@@ -27,7 +28,7 @@ from cltrace.recording.calls import Call
 from cltrace.recording.reader import Recording, RecordingError
 from cltrace.recording.snapshot import write_snapshot
 from cltrace.recording.stream import Stream
-from cltrace.store import bundle
+from cltrace.store import bundle, context
 from cltrace.store.selection import Selection
 from cltrace.store.store import COPIES_FOLDER, FILE_NAME, Store
 
@@ -62,6 +63,8 @@ class Evidence:
         self.is_state_folder = False  # which keeps only the recordings that had incidents
         self._files: list[tuple[Path, str]] = []  # with the name to show for each
         self._capsule_folders: dict[Path, str] = {}  # likewise
+        self._unknown_drivers: list[str] = []
+        self._stored_launches: list[SavedLaunch] = []  # a bundle has them in place of capsules
         self._debugged: set[str] = set()
         self._calls: dict[str, bytes] = {}
         self.blind_spots: dict[str, BlindSpots] = {}  # by recording
@@ -116,6 +119,11 @@ class Evidence:
         try:
             self._store = self._held.enter_context(Store(store))
             self.blind_spots = self._store.blind_spots()
+            self._stored_launches = context.launches(self._store)
+            not_understood = context.not_understood(self._store)
+            self._unknown_drivers = not_understood.drivers
+            for cause in not_understood.files:
+                self._note_unreadable(CltraceError(cause))
         except CltraceError as error:
             raise CltraceError(str(error).replace(str(store.parent), shown_as, 1)) from error
         if (store.parent / COPIES_FOLDER).is_dir():
@@ -184,7 +192,11 @@ class Evidence:
     @cached_property
     def casebook(self) -> Casebook:
         casebook = self._without_capsules()
-        casebook.saved = list(self._capsules.values())
+        by_launch = {
+            (each.launch.recording, each.launch.call): each
+            for each in (*self._stored_launches, *self._capsules.values())
+        }
+        casebook.saved = list(by_launch.values())
 
         def add(recording: Recording) -> None:
             for saved in casebook.saved:
@@ -195,6 +207,17 @@ class Evidence:
         if casebook.saved:
             self.each_recording(add)
         return casebook
+
+    @property
+    def silence(self) -> Silence:
+        incidents = self.casebook.facts  # reading them is what finds most of the rest
+        return silence_of(
+            self.blind_spots.values(),
+            incidents=incidents,
+            unreadable_files=len(self.unreadable),
+            unknown_drivers=self._unknown_drivers,
+            is_empty=self.is_empty,
+        )
 
     @cached_property
     def _capsules(self) -> dict[Path, SavedLaunch]:
@@ -212,6 +235,7 @@ class Evidence:
             log = read_saved_log(self._kernel_log)
             casebook.add_events(log.gpu_events + log.process_events)
             casebook.log_given = True
+            self._unknown_drivers = sorted({*self._unknown_drivers, *log.unmatched.drivers})
             for driver in log.unmatched.drivers:
                 self._complain(f"{self._kernel_log}: the GPU driver {driver}'s lines are not known")
         if self._store is None:
@@ -253,6 +277,8 @@ class Evidence:
             last_ns = time.monotonic_ns() if alive else recording.cells[layout.HEARTBEAT]
             casebook.add_events(log.gpu_events_during(recording.identity, last_ns))
             casebook.add_events(log.events_about(found.unexplained) if found.unexplained else ())
+        if spots := detector.blind_spots():
+            self.blind_spots[recording.id] = spots
         if found.unexplained:
             self._absorb(casebook.explained_endings(only_newest=True), casebook)
 
@@ -294,6 +320,10 @@ class Evidence:
                 store.put_events(casebook.events.values())
                 store.put_sizes(casebook.table.buckets)
                 store.put_blind_spots(self.blind_spots)
+                context.put_launches(store, self._stored_launches)
+                context.put_launches(store, map(without_data, self._capsules.values()))
+                not_understood = context.NotUnderstood(self.unreadable, self._unknown_drivers)
+                context.put_not_understood(store, not_understood)
                 store.put_progress(
                     "settings",
                     {

@@ -45,16 +45,45 @@ class BlindSpots:
     libraries: list[Library] = field(default_factory=list)
     unrecorded_calls: int = 0
     wall_ns: int = field(default=0, compare=False)  # when it was last known to run
+    pid: int = 0
+    file_uid: int | None = None
+    lost_names: int = 0
+    hazards_are_full: bool = False
+    # Only reading its records tells the rest.
+    unknown_hazards: int = 0
+    lost_gravity: str | None = None  # of a failure that is graver than any that could be read
+    lost_errors: int = 0
+    lost_repeats: int = 0  # of errors that could be read
+    may_hide_stall: bool = False
+    unknown_ending: str | None = None  # the id of the incident that it may prove to be
 
     @classmethod
-    def of(cls, recording: Process) -> "BlindSpots | None":
+    def of(cls, recording: Process) -> "BlindSpots":
+        """As far as the header and the names tell."""
         libraries = list(recording.names.libraries.values())[:_MAX_LIBRARIES]
         if recording.cells.ending.how == "cut":
             libraries.append(Library("The recording", "cut"))
-        unrecorded = recording.cells[layout.UNRECORDED_CALLS]
-        wall_ns = recording.cells[layout.WALL_AT_HEARTBEAT]
-        found = cls(recording.identity.app, libraries, unrecorded, wall_ns)
-        return found if libraries or unrecorded else None
+        return cls(
+            app=recording.identity.app,
+            libraries=libraries,
+            unrecorded_calls=recording.cells[layout.UNRECORDED_CALLS],
+            wall_ns=recording.cells[layout.WALL_AT_HEARTBEAT],
+            pid=recording.identity.pid,
+            file_uid=recording.identity.file_uid,
+            lost_names=recording.cells[layout.UNNAMED],
+            hazards_are_full=len(recording.names.hazards) >= layout.MAX_HAZARDS,
+        )
+
+    def __bool__(self) -> bool:
+        return self != BlindSpots(self.app, pid=self.pid, file_uid=self.file_uid)
+
+    @property
+    def is_cut(self) -> bool:
+        return any(library.reason == "cut" for library in self.libraries)
+
+    @property
+    def has_lost_failure(self) -> bool:
+        return bool(self.lost_gravity or self.lost_errors)
 
 
 def describe(processes: Iterable[BlindSpots]) -> list[str]:

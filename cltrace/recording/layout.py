@@ -43,6 +43,7 @@ POLLING_SINCE = 27
 HEAD = 28  # a record that has been written; newer ones may follow
 MEMORY = 32  # three words for each device: live, peak, and held unused by pools
 MAX_DEVICES = 64
+MAX_HAZARDS = 256
 SLEEPS = MEMORY + 3 * MAX_DEVICES  # two words each: the heartbeat before it, and its length
 MAX_SLEEPS = 16
 CELLS_END = (SLEEPS + 2 * MAX_SLEEPS) * 8

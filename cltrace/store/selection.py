@@ -25,7 +25,7 @@ class Selection:
     @property
     def parameters(self) -> tuple[object, ...]:
         times = clamped(self.since_ns), clamped(self.until_ns)
-        return self.app, self.cause, self.device, *times, self.limit
+        return self.app, self.cause, self.device, *times
 
     def of_job(self, column: str) -> tuple[str, list[str]]:
         """An SQL condition on the job and item in the JSON of `column`, and its parameters."""

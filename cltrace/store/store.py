@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from cltrace import hazards as hazard_kinds
 from cltrace.detect.facts import KINDS, Facts
 from cltrace.detect.workload import Bucket, Counts, Key
+from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
 from cltrace.errors import CltraceError
@@ -33,12 +35,13 @@ _LARGEST_CALLS = 2**24
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":"), default=vars).encode
 _size_key = lru_cache(maxsize=16384)(json.dumps)
 _AGING = ("incidents", "driver_events", "sizes", "hazards")
+_REFUSALS = ("launch_limits", "buffer_too_large", "build_failure", "no_device")
 # Over the size cap, each step takes a tenth: the table, the rows that may go, and their order.
 _SHEDDING = (
     *[("hazards", "NOT notable", "wall_ns")] * 64,
     *[
         ("hazards", "TRUE", "notable, recording IN (SELECT recording FROM incidents), wall_ns"),
-        ("incidents", "TRUE", "cause != 'invalid_call', wall_ns"),
+        ("incidents", "TRUE", f"cause != 'invalid_call', cause NOT IN {_REFUSALS}, wall_ns"),
         ("driver_events", "TRUE", "wall_ns"),
     ]
     * 64,
@@ -160,6 +163,9 @@ class Store:
             packed = zlib.compress(_encode([vars(call) for call in calls]).encode(), 1)
             self._db.execute("REPLACE INTO incident_calls VALUES (?, ?)", (facts.id, packed))
 
+    def remove_incidents(self, ids: Iterable[str]) -> None:
+        self._db.executemany("DELETE FROM incidents WHERE id = ?", [(each,) for each in ids])
+
     def put_hazards(
         self, hazards: Iterable[HazardFacts], is_notable: Callable[[HazardFacts], bool]
     ) -> None:
@@ -252,16 +258,29 @@ class Store:
             return _facts_from_json(facts, what), from_json(verdict, Incident, what)
         return None
 
+    def incident_ids(self) -> set[str]:
+        return {key for (key,) in self._rows("SELECT id FROM incidents")}
+
+    def ignored(self) -> Ignored:
+        """What the exporter was told to ignore."""
+        rules = self.progress("settings").get("ignored", [])
+        return Ignored(from_plain(rules, list[str], f"{self.path}: its settings"))
+
     def verdicts(self, selection: Selection) -> list[Incident]:
         """As last judged by the exporter; newest first."""
+        return list(islice(self.each_verdict(selection), selection.limit))
+
+    def each_verdict(self, selection: Selection) -> Iterator[Incident]:
+        """Likewise, but with no limit."""
         owned, owners = of_owner(selection.owner, "verdict", "$.owner")
         in_job, jobs = selection.of_job("verdict")
-        rows = self._rows(
+        query = (
             f"SELECT verdict FROM incidents WHERE {owned} AND {in_job} AND {OF_SELECTION} "
-            "AND wall_ns BETWEEN ? AND ? ORDER BY wall_ns DESC LIMIT ?",
-            *(*owners, *jobs, *selection.parameters),
+            "AND wall_ns BETWEEN ? AND ? ORDER BY wall_ns DESC"
         )
-        return [from_json(text, Incident, f"{self.path}: an incident") for (text,) in rows]
+        with self._errors():
+            for (text,) in self._db.execute(query, [*owners, *jobs, *selection.parameters]):
+                yield from_json(text, Incident, f"{self.path}: an incident")
 
     def hazards(self, selection: Selection, recording: str | None = None) -> list[HazardFacts]:
         """Those that went on in its times, oldest first. A limit keeps the latest notable ones."""
@@ -271,7 +290,7 @@ class Store:
         rows = self._rows(
             f"SELECT facts FROM hazards WHERE {own} {owned} AND {in_job} AND {OF_SELECTION} "
             "AND wall_ns >= ? AND first_wall_ns <= ? ORDER BY notable DESC, wall_ns DESC LIMIT ?",
-            *(*values, *owners, *jobs, *selection.parameters),
+            *[*values, *owners, *jobs, *selection.parameters, selection.limit],
         )
         found = [_hazard_from_json(text, f"{self.path}: a hazard") for (text,) in rows]
         return sorted(found, key=lambda hazard: hazard.wall_ns)
@@ -337,7 +356,7 @@ class Store:
         )
         if not has_old and self.size_bytes() <= max_bytes:
             return set()
-        before = {key for (key,) in self._rows("SELECT id FROM incidents")}
+        before = self.incident_ids()
         with self.transaction(durable=False):
             for table in _AGING:
                 self._db.execute(f"DELETE FROM {table} WHERE wall_ns < ?", (older_than_ns,))
@@ -351,7 +370,7 @@ class Store:
                 )
         with self._errors():
             self._db.executescript("PRAGMA incremental_vacuum")
-        return before - {key for (key,) in self._rows("SELECT id FROM incidents")}
+        return before - self.incident_ids()
 
 
 def _facts_to_json(facts: Facts) -> str:

@@ -57,7 +57,9 @@ class Daemon:
         spans, casebook = Spans(settings.trace_share), Casebook(settings.watchdog_seconds)
         cards, series = Cards(watch, Sysfs(settings.sysfs)), self._counters.series
         owner_label = OwnerLabel(series, settings.owner_label)
-        self._ledger = Ledger(casebook, store, series, watch, spans, cards, owner_label)
+        self._ledger = Ledger(
+            casebook, store, series, watch, spans, cards, owner_label, settings.ignored
+        )
         self._parts = self._make_parts(watch, spans, cards)
         self._publish()
 

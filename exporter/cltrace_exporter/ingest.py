@@ -42,8 +42,9 @@ class Ingest:
             self.recordings.note_progress(recording.id)
         if process.has_ended:
             process.finish()
-        self.blind_spots.note(recording, process.has_ended)
         self._take_detections(process, now_ns)
+        if not process.has_more:
+            self.blind_spots.note(recording.id, process.detector.blind_spots(), process.has_ended)
         if process.has_ended:
             self.copies.finish(recording, process.progress)
             self.spans.forget(recording)
@@ -83,7 +84,7 @@ class Ingest:
         if found.remainders or found.sizes:
             tally.count_remainders(self.series, app, recording.names, found.remainders)
             self.recordings.note_progress(recording.id)
-        if found.changed or found.sizes or found.unexplained:
+        if found.changed or found.withdrawn or found.sizes or found.unexplained:
             tally.count_sizes(self.series, found.sizes)
             if self.ledger.absorb(found, now_ns):
                 # One that has ended is copied when it has been read, and only then.

@@ -8,6 +8,7 @@ from cltrace.confidence import CONFIRMED
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import DeviceUse, Error, Facts, HostView, Stall
 from cltrace.diagnosis.diagnosis import Judgement
+from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.join import log_window
 from cltrace.driverlog.boot import current_boot_id, same_boot
@@ -77,7 +78,9 @@ class Ledger:
         spans: Spans,
         cards: Cards,
         owner_label: OwnerLabel,
+        ignored: Ignored,
     ) -> None:
+        self.ignored = ignored
         self.casebook, self.owner_label = casebook, owner_label
         self._series, self._watch, self._spans = series, watch, spans
         self._boot_id, self._cards = current_boot_id(), cards
@@ -94,6 +97,7 @@ class Ledger:
                 entry.count_by_ns = 0
                 entry.is_sized = key in uncounted.sized
                 entry.calls = store.calls(key)
+        self._withdrawn: set[str] = set()  # and perhaps still in the store
         self._unsaved_events: dict[str, DriverEvent] = {}
         self.has_news = False  # something that must be on disk at once
 
@@ -107,6 +111,10 @@ class Ledger:
     def absorb(self, found: Detections, now_ns: int) -> list[Facts]:
         """Returns the incidents that are new."""
         new = []
+        for key in found.withdrawn:
+            self._entries.pop(key, None)
+            self._withdrawn.add(key)
+            self.has_news = True
         for key, facts in found.changed.items():
             known = self.casebook.facts.get(key)
             entry = self._entries.setdefault(key, _Entry())
@@ -201,7 +209,11 @@ class Ledger:
         before, entry.judgement = entry.judgement, judgement
         entry.needs_judging = False
         entry.needs_saving |= before is None or incident != before.incident or entry.has_new_calls
-        if not entry.is_counted:
+        if not entry.is_counted or self.is_ignored(incident.id):
+            return
+        if before is not None and self.ignored.has_incident(before.incident):
+            entry.is_sized = True
+            self._count(entry, judgement)  # it has proved to be something else
             return
         tally.count_sizes(self._series, self.casebook.count_failures(judgement, False))
         if before is not None:
@@ -217,16 +229,19 @@ class Ledger:
         facts = self.casebook.facts[incident.id]
         entry.count_by_ns = None
         self.has_news = True
+        failures = self.casebook.count_failures(judgement, not entry.is_sized)
+        calls = entry.calls or []
+        entry.is_sized = False
+        entry.release_calls()
+        if self.ignored.has_incident(incident):
+            return
         self._series.add(metric.INCIDENTS, _labels(incident))
         self.owner_label.count_incident(incident)
         if _has_reset(incident):
             self._series.add(metric.INCIDENTS_WITH_RESET, (incident.app, incident.device))
-        failures = self.casebook.count_failures(judgement, not entry.is_sized)
         tally.count_sizes(self._series, failures)
-        entry.is_sized = False
         self._stamp(facts, incident)
-        self._spans.send_incident(facts, incident, entry.calls or [])
-        entry.release_calls()
+        self._spans.send_incident(facts, incident, calls)
         structlog.get_logger().warning(
             "incident",
             id=incident.id,
@@ -241,19 +256,26 @@ class Ledger:
         latest = facts.last_wall_ns if goes_on else facts.wall_ns
         self._series.raise_to(metric.LAST_INCIDENT, _labels(incident), latest / 1e9)
 
+    def is_ignored(self, key: str) -> bool:
+        entry = self._entries.get(key)
+        return bool(
+            entry and entry.judgement and self.ignored.has_incident(entry.judgement.incident)
+        )
+
     def judged(self) -> list[Judged]:
         """The incidents that have been counted."""
         return [
             Judged(self.casebook.facts[key], entry.judgement.incident)
             for key, entry in self._entries.items()
-            if entry.judgement and entry.is_counted
+            if entry.judgement and entry.is_counted and not self.is_ignored(key)
         ]
 
     def recovered(self) -> list[Labels]:
         """The apps, devices and causes of whose recent incidents the program survived each."""
         oldest, survived = int(self._series.now() * 1e9) - _RECENT_NS, dict[Labels, bool]()
         for key, entry in self._entries.items():
-            if (judgement := entry.judgement) and self.casebook.facts[key].last_wall_ns >= oldest:
+            is_recent = self.casebook.facts[key].last_wall_ns >= oldest
+            if (judgement := entry.judgement) and is_recent and not self.is_ignored(key):
                 labels = _labels(judgement.incident)
                 survived[labels] = survived.get(labels, True) and judgement.incident.recovered
         return [labels for labels, always in survived.items() if always]
@@ -265,6 +287,7 @@ class Ledger:
             if entry.judgement and (everything or entry.needs_saving):
                 calls = entry.calls if entry.has_new_calls else None
                 store.put_incident(casebook.facts[key], entry.judgement.incident, calls)
+        store.remove_incidents(self._withdrawn)
         store.put_events((casebook.events if everything else self._unsaved_events).values())
         buckets = casebook.table.buckets
         store.put_sizes(
@@ -279,6 +302,7 @@ class Ledger:
             if entry.needs_saving:
                 entry.needs_saving = entry.has_new_calls = False
                 entry.release_calls()
+        self._withdrawn.clear()
         self._unsaved_events.clear()
         self.casebook.table.changed.clear()
 

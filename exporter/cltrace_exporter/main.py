@@ -16,6 +16,7 @@ import click
 import structlog
 
 from cltrace._version import __version__
+from cltrace.commands.findings import ignore_option
 from cltrace.commands.inputs import POSITIVE
 from cltrace.errors import CltraceError
 from cltrace.health.files import default_state_folder
@@ -145,6 +146,7 @@ class _Stderr(structlog.PrintLogger):
     type=POSITIVE,
     help="The driver's limit on a kernel's run time. Default: learned.",
 )
+@ignore_option
 @_option(
     "--keep-days",
     type=POSITIVE,

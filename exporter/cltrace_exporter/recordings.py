@@ -39,6 +39,7 @@ class Recordings:
         self._settings, self._incidents_of = settings, incidents_of
         self.followed: dict[str, FollowedProcess] = {}  # by file name
         self.unreadable: dict[str, Fingerprint | None] = {}
+        self.causes: dict[str, str] = {}  # why the first of those cannot be read
         self.trouble = Trouble("the recordings folder")
         self._progress = {key: from_plain(p, Progress, "a position") for key, p in stored.items()}
         self._done = {progress.name for progress in self._progress.values() if progress.done}
@@ -82,6 +83,7 @@ class Recordings:
         self.unreadable = {
             name: seen for name, seen in self.unreadable.items() if name in self._present
         }
+        self.causes = {name: self.causes[name] for name in self.causes.keys() & self.unreadable}
         self._waiting = deque(
             name
             for name in sorted(self._present - self._done - self.followed.keys())
@@ -119,6 +121,7 @@ class Recordings:
             progress.name = name
             self._changed.add(recording.id)
             self.unreadable.pop(name, None)
+            self.causes.pop(name, None)
             if progress.done:
                 self._done.add(name)
                 recording.close()
@@ -142,6 +145,7 @@ class Recordings:
             cause = str(error)
             if not isinstance(error, CltraceError):
                 cause = f"{self._settings.folder / name}: damaged ({error!r})"
+            self.causes[name] = cause
             structlog.get_logger().warning("skipping a file", cause=printable(cause))
         self.unreadable[name] = fingerprint
 

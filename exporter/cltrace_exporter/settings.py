@@ -1,9 +1,10 @@
 """What the exporter was asked to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cltrace.detect.detector import STALL_SECONDS
+from cltrace.diagnosis.ignoring import Ignored
 from cltrace.recording.folder import KEEP_DAYS, KEEP_MB
 from cltrace_exporter.metrics.catalogue import MAX_SERIES
 
@@ -24,4 +25,5 @@ class Settings:
     max_series: int = MAX_SERIES
     external_url: str = ""
     owner_label: str | None = None
+    ignored: Ignored = field(default_factory=Ignored)
     sysfs: Path = Path("/sys")

@@ -148,7 +148,7 @@ def test_fail_trips_on_a_hazard_and_never_passes_on_nothing(lab, command):
     lab.run("launch('blur').wait()")
     cltrace(command, lab.folder, "--fail")
     (lab.folder / "cut.cltrace").write_bytes(b"CLTRACE\0")
-    assert "could be read" in cltrace(command, lab.folder, "--fail", exit_code=1).stderr
+    assert "1 file could not be read" in cltrace(command, lab.folder, "--fail", exit_code=1).stderr
 
     lab.run(RACE)
 
@@ -203,7 +203,7 @@ def test_a_filter_that_may_have_left_something_out_says_so_and_fails_the_gate(la
 
     assert (incident["repeats"], len(incident["repeated_in"])) == (220, 200)
     assert "launch_limits recurred for items that are not kept" in beyond.stderr
-    assert "no job 'scam' was recorded; there is scan" in typo.stderr
+    assert "no job 'scam' was recorded (there is scan)" in typo.stderr
     assert "no job 'scam'" in cltrace("calls", lab.folder, "--job", "scam").stderr
 
 

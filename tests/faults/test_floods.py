@@ -70,7 +70,8 @@ def test_a_storm_of_different_errors_opens_only_so_many_incidents(lab):
         assert_within_limits(exporter)
 
     incidents = lab.explain(path=lab.state)
-    assert (len(incidents), sum(incident["repeats"] for incident in incidents)) == (120, 10_000)
+    # Beyond the first 120: one for each of the two codes with a name, and one for all the rest.
+    assert (len(incidents), sum(incident["repeats"] for incident in incidents)) == (123, 10_000)
 
 
 def test_as_many_kernel_names_as_a_recording_holds(lab):

@@ -86,7 +86,7 @@ def clean_environment():
 def cltrace(*arguments, exit_code=0):
     """Runs a command in this process, which is much quicker than starting one."""
     result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
+    assert exit_code in (None, result.exit_code), result.output
     return result
 
 

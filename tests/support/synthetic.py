@@ -264,6 +264,8 @@ class Synthetic:
         self._count_error(api, code)
         if dead:
             self.retire(layout.UNREADABLE, -9999)
+        gravity = layout.GRAVITIES.index("device" if dead or api == FINISH else "refusal")
+        self.cells[layout.GRAVEST] = max(gravity, self.cells[layout.GRAVEST])
         number = 0 if note is None else self._write_note(note)
         body = _FAILURE.pack(layout.FAILURE, dead, code, time.time_ns(), number, self.context)
         self.append(call, body)

@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
-from cltrace.detect.facts import Error
+from cltrace.detect.facts import NEARLY_FULL, Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.phrases import memory_in_use, refused_launch
 from cltrace.recording import apis, codes
 from cltrace.text import format_bytes, plural
 
 # The driver, the display and fragmentation take the rest.
-_NEARLY_FULL = 0.7
 # What a driver takes for a process's contexts and code stays below both.
 _OWN_SHARE, _OWN_BYTES = 0.1, 2**29
 _LEAK_COUNT = 16
@@ -34,7 +33,7 @@ def device_full(error: Error) -> Verdict | None:
     ours, pooled = error.memory.live + _requested(error), error.note.idle_pool_bytes
     others, beside = _held_by_others(error), _held_beside_buffers(error)
     known = ours + others + beside
-    if known + pooled < _NEARLY_FULL * total:
+    if known + pooled < NEARLY_FULL * total:
         return None
     of_total = f"of the device's {format_bytes(total)}"
     if others > max(ours + pooled, beside):
@@ -50,7 +49,7 @@ def device_full(error: Error) -> Verdict | None:
         summary = f"The process needed {format_bytes(ours + pooled)} {of_total} of memory."
         advice = [_SHRINK]
     confidence = CONFIRMED if known >= total else LIKELY
-    if known < _NEARLY_FULL * total:  # it rests on a pool that may have gone since
+    if known < NEARLY_FULL * total:  # it rests on a pool that may have gone since
         confidence = POSSIBLE
         summary = f"If its memory pool still existed, {summary[0].lower()}{summary[1:]}"
         advice.append(_LOOK_AROUND)

@@ -176,7 +176,7 @@ static void settle(struct failure *failure, const struct raised *raised) {
     bool is_fatal =
         code == NVIDIA_ILLEGAL_ACCESS || (code == CL_INVALID_COMMAND_QUEUE && call->queue);
     if (is_fatal && call->context && !call->context->dead) call->context->dead = code;
-    if (!begin->expected) write_failure(failure, 0, raised);
+    if (!begin->expected || !is_refusal(begin, code)) write_failure(failure, 0, raised);
     call_unpin(call);
 }
 
@@ -257,7 +257,7 @@ static void describe(struct failure *failure, struct call *call, int32_t code) {
     struct text json = {failure->details, sizeof failure->details, 0};
     bool can_ask = call->context && !call->context->dead && !call->context->is_inherited;
     if (call->open) call->open->transferring = NULL;
-    if (!begin->expected) {
+    if (!begin->expected || !is_refusal(begin, code)) {
         if (can_ask && call->queue && begin->api == API_clEnqueueNDRangeKernel)
             add_kernel_limits(call, &json);
         if (can_ask && call->args &&

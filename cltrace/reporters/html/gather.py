@@ -67,7 +67,6 @@ def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
     report = Report(evidence.path.absolute().name, [], grouped(incidents))
     report.stray_events = driver_events.strays(events, incidents)
     report.blind_spots = blind_spots.describe(evidence.blind_spots.values())
-    report.is_empty = evidence.is_empty
     chosen = to_show_in_full(report.groups, lead_id, MAX_INCIDENTS_IN_FULL)
     shown: dict[str, list[Facts]] = defaultdict(list)
     for incident in chosen:
@@ -113,6 +112,7 @@ def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
             report.views.append(views.of_process(key, digests[key]))
     _add_hazards(report, hazards)
     report.unreadable = evidence.unreadable
+    report.silence = evidence.silence
     return report
 
 

@@ -7,6 +7,7 @@ from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.idle import IdleEntry
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.memory import DeviceMemory
+from cltrace.diagnosis.silence import Silence
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.model import Identity
 from cltrace.reporters.html.digest import Digest
@@ -53,7 +54,7 @@ class Report:
     stray_events: list[DriverEvent] = field(default_factory=list)
     blind_spots: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
-    is_empty: bool = False  # there is neither a recording nor a store
+    silence: Silence = field(default_factory=Silence)
     served: bool = False  # other incidents then have pages of their own, beside this one
     related_cut_at: int | None = None  # of those, no more than this many were read
 

@@ -122,15 +122,6 @@ def print_incidents(incidents: list[Incident], events: Sequence[DriverEvent]) ->
         out.print()
 
 
-def print_count(count: str, unreadable: int, is_empty: bool) -> None:
-    """The last line. What was not read is no clean bill."""
-    out = console()
-    if unreadable:
-        out.print(f"{count} in what could be read; {plural(unreadable, 'file')} could not be.")
-    else:
-        out.print("There is no recording to read." if is_empty else f"{count}.")
-
-
 def _event_line(event: DriverEvent) -> str:
     when = (
         iso_time(event.wall_ns)

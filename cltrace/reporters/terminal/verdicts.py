@@ -6,22 +6,24 @@ from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
 from cltrace.reporters.terminal.hazards import print_hazards
-from cltrace.reporters.terminal.incidents import print_count, print_incidents
-from cltrace.text import plural
+from cltrace.reporters.terminal.incidents import print_incidents
+from cltrace.reporters.terminal.printing import console
+from cltrace.text import plural, printable
 
 
 def print_verdicts(
-    incidents: list[Incident],
-    hazards: list[Hazard],
-    events: Sequence[DriverEvent] = (),
-    *,
-    scope: str = "",
-    unreadable: int = 0,
-    is_empty: bool = False,
+    incidents: list[Incident], hazards: list[Hazard], events: Sequence[DriverEvent] = ()
 ) -> None:
     print_incidents(incidents, events)
     print_hazards(hazards)
+
+
+def count_of(incidents: list[Incident], hazards: list[Hazard]) -> str:
     count = plural(len(incidents), "incident") if incidents else "No incidents"
     if hazards:
         count += f"{' and' if incidents else ', but'} {plural(len(hazards), 'hazard')}"
-    print_count(count + scope, unreadable, is_empty)
+    return count
+
+
+def print_last_line(line: str) -> None:
+    console().print(printable(line), soft_wrap=True)

@@ -108,9 +108,9 @@ groups:
           runbook_url: '{{ range query "cltrace:runbook:link" }}{{ .Labels.url }}{{ end
             }}#cltracestall'
 
-      # No page: a deployment that kills a busy process looks the same.
+      # No page: a supervisor restarts the process, and one crash harms no device.
       - alert: CltraceProcessDied
-        expr: cltrace:incidents:recent10m{cause=~"process_died|host_memory_exhausted"}
+        expr: cltrace:incidents:recent10m{cause=~"process_died|host_memory_exhausted|compiler_crash"}
         labels: {severity: warning}
         annotations:
           summary: >-
@@ -128,7 +128,7 @@ groups:
           cltrace:incidents:unrecovered10m{
             cause=~"launch_limits|failed_dependency|build_failure|used_after_fork|no_device"
           }
-          or cltrace:incidents:unrecovered10m{cause=~"released_buffer|undetermined"}
+          or cltrace:incidents:unrecovered10m{cause=~"released_buffer|undetermined|long_build"}
         labels: {severity: warning}
         annotations:
           summary: Failure in {{ $labels.app }} on {{ $labels.instance }} {{ $labels.device }}

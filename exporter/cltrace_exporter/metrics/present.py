@@ -69,8 +69,6 @@ class Gauges:
             if len(rows) and len(begun := rows["time"][rows["device"] == number]):
                 self.put(metric.IN_FLIGHT, labels, len(begun))
                 self.put(metric.OLDEST_IN_FLIGHT, labels, (now_ns - int(np.min(begun))) / 1e9, max)
-        for stall in process.detector.stalls:
-            self.put(metric.STALLS, (app, stall.device.label), 1)
 
     def describe_driver_memory(
         self, memory: Mapping[str, DeviceMemory], processes: Iterable[FollowedProcess]

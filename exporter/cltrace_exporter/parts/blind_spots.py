@@ -1,7 +1,6 @@
 """Keeps each process's blind spots in the store, since its counts outlive its recording."""
 
 from cltrace.recording.blind_spots import BlindSpots
-from cltrace.recording.reader import Recording
 from cltrace.store.store import Store
 from cltrace_exporter.parts.base import Part
 
@@ -13,14 +12,14 @@ class BlindSpotLog(Part):
         self._known = dict(sorted(stored.items(), key=lambda item: item[1].wall_ns))
         self._changed: set[str] = set()
 
-    def note(self, recording: Recording, has_ended: bool) -> None:
-        found = BlindSpots.of(recording)
-        if found != self._known.get(recording.id) or (found and has_ended):
-            self._forget(recording.id)
-            if found is not None:
-                self._known[recording.id] = found
-            if len(self._known) > _MAX_PROCESSES:
-                self._forget(next(iter(self._known)))
+    def note(self, recording: str, found: BlindSpots, has_ended: bool) -> None:
+        known = self._known.get(recording)
+        if (found or None) != known or (found and has_ended):
+            self._forget(recording)
+            if found:
+                self._known[recording] = found
+            if len(self._known) > _MAX_PROCESSES:  # the oldest goes, but a lost failure last
+                self._forget(min(self._known, key=lambda key: self._known[key].has_lost_failure))
 
     def expire(self, older_than_ns: int) -> None:
         for recording, found in list(self._known.items()):

@@ -1,5 +1,6 @@
 """Hands what the kernel log and NVML report to the ledger, and to the devices' health."""
 
+from cltrace.store import context
 from cltrace.store.store import Store
 from cltrace_exporter.ledger import Ledger
 from cltrace_exporter.metrics import catalogue as metric
@@ -36,6 +37,8 @@ class Driver(Part):
 
     def save(self, store: Store, everything: bool) -> None:
         store.put_progress("sources", {"cursor": self._watch.cursor()})
+        files = sorted(self._recordings.causes.values())
+        context.put_not_understood(store, context.NotUnderstood(files, self._watch.unknown_drivers))
 
     def collect(self, gauges: Gauges) -> None:
         processes = self._recordings.followed.values()

@@ -39,6 +39,8 @@ class Hazards(Part):
         before = counted.get(hazard.id, 0)
         if hazard.count <= before or not self._casebook.is_notable(hazard):
             return
+        if self._ledger.ignored.has_hazard(hazard.cause, hazard.kernels):
+            return
         counted[hazard.id], app = hazard.count, hazard.process.app
         labels = (app, hazard.device.label, hazard.cause)
         self._series.add(metric.HAZARDS, labels, hazard.count - before)

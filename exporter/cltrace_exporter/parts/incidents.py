@@ -31,10 +31,12 @@ class Incidents(Part):
     def save(self, store: Store, everything: bool) -> None:
         self._ledger.save(store, everything)
         # So that the commands, given this store, judge as the exporter did.
-        learned = self._ledger.casebook.learned_limits or None
-        store.put_progress(
-            "settings", {"watchdog_seconds": self._watchdog_seconds, "learned_limits": learned}
-        )
+        settings = {
+            "watchdog_seconds": self._watchdog_seconds,
+            "learned_limits": self._ledger.casebook.learned_limits or None,
+            "ignored": self._ledger.ignored.rules or None,  # only its own pages heed this
+        }
+        store.put_progress("settings", settings)
 
     def mark_saved(self) -> None:
         self._ledger.mark_saved()

@@ -63,6 +63,10 @@ class Processes(Part):
     def collect(self, gauges: Gauges) -> None:
         recordings = self._recordings
         gauges.describe_processes(recordings.followed.values(), time.monotonic_ns())
+        for process in recordings.followed.values():
+            for stall in process.detector.stalls if process.alive else ():
+                if not self._ingest.ledger.is_ignored(stall.id):
+                    gauges.put(metric.STALLS, (stall.process.app, stall.device.label), 1)
         gauges.put(metric.SOURCE_UP, ("recordings",), int(recordings.trouble.problem is None))
         gauges.put(metric.UNREADABLE_FILES, (), len(recordings.unreadable))
 

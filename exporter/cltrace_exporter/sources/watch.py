@@ -136,6 +136,10 @@ class DriverWatch:
         """CLOCK_MONOTONIC since which no line was missed; None while unreadable or catching up."""
         return self._log.covered_since_ns
 
+    @property
+    def unknown_drivers(self) -> list[str]:
+        return self._tracker.unmatched.drivers
+
     def has_unknown_error(self, first_ns: int, last_ns: int) -> bool:
         return self._tracker.unmatched.has_error_between(first_ns, last_ns)
 

@@ -17,6 +17,7 @@ from cltrace_exporter.web.pages import (
     wants_json,
 )
 from cltrace_exporter.web.response import Response, refusal
+from cltrace_exporter.web.silence import silence_in
 
 _ROOTS = {"/hazards": "", "/hazards/": "../"}
 _MOST_READ = 2000
@@ -37,12 +38,15 @@ def respond(view: StoreView, path: str, query: dict[str, str], accept: str) -> R
             return form_again("hazard_listing.html", filters, accept, _ROOTS[path])
         selection = filters.selection
         read = store.hazards(replace(selection, limit=_MOST_READ))
-        found = judge_hazards(read, store.watchdog_limits())
+        every, rules = judge_hazards(read, store.watchdog_limits()), store.ignored()
+        found = [each for each in every if not rules.has_hazard(each.cause, each.kernels)]
         if as_json:
             return json_page(found[: selection.limit])
         page = render(
             "hazard_listing.html",
             hazards=found,
+            ignored=len(every) - len(found),
+            silence=silence_in(store, selection, view.only_uid).about_hazards(),
             cut_at=_MOST_READ if len(read) == _MOST_READ else None,
             filters=filters,
             limitation=view.limitation,

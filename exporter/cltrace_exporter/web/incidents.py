@@ -5,6 +5,7 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from cltrace.diagnosis.causes import TITLES
+from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
 from cltrace.reporters.html.driver_events import strays
 from cltrace.reporters.html.gather import report_on_stored
@@ -21,6 +22,7 @@ from cltrace_exporter.web.pages import (
     wants_json,
 )
 from cltrace_exporter.web.response import Response, refusal
+from cltrace_exporter.web.silence import silence_in
 
 _PATH = re.compile(r"/incidents(?P<slash>/(?P<name>[\w-]{1,64})?)?", re.ASCII)
 _DRIVER_EVENTS = "driver-events"
@@ -41,11 +43,12 @@ def respond(view: StoreView, path: str, query: dict[str, str], accept: str) -> R
         filters = Filters(query, TITLES, store.choices("incidents"))
         if as_json or route["name"]:
             filters.require_sound()
-            find = _stray_events if route["name"] else Store.verdicts
-            return json_page(find(store, filters.selection))
+            if route["name"]:
+                return json_page(_stray_events(store, filters.selection))
+            return json_page(_not_ignored(store, filters.selection)[0])
         if filters.problems:
             return form_again("listing.html", filters, accept, root)
-        return _listing(store, filters, root, view.limitation)
+        return _listing(store, filters, root, view)
 
     return from_store(view, make)
 
@@ -61,9 +64,9 @@ def _incident(store: Store, incident_id: str, as_json: bool, limitation: str | N
     return html_page(render_report(report_on_stored(store, facts, incident)))
 
 
-def _listing(store: Store, filters: Filters, root: str, limitation: str | None) -> Response:
+def _listing(store: Store, filters: Filters, root: str, view: StoreView) -> Response:
     selection = filters.selection
-    found = store.verdicts(replace(selection, limit=selection.limit + 1))
+    found, ignored = _not_ignored(store, replace(selection, limit=selection.limit + 1))
     page = render(
         "listing.html",
         incidents=found[: selection.limit],
@@ -71,10 +74,27 @@ def _listing(store: Store, filters: Filters, root: str, limitation: str | None) 
         events=_stray_events(store, selection),
         events_read=_EVENTS_READ,
         filters=filters,
-        limitation=limitation,
+        limitation=view.limitation,
+        ignored=ignored,
+        silence=silence_in(store, selection, view.only_uid),
         root=root,
     )
     return html_page(page)
+
+
+def _not_ignored(store: Store, selection: Selection) -> tuple[list[Incident], int]:
+    """With the number of ignored ones that lie among them."""
+    rules = store.ignored()
+    found: list[Incident] = []
+    ignored = 0
+    for incident in store.each_verdict(selection):
+        if rules.has_incident(incident):
+            ignored += 1
+        else:
+            found.append(incident)
+        if len(found) == selection.limit:
+            break
+    return found, ignored
 
 
 def _stray_events(store: Store, selection: Selection) -> list[DriverEvent]:
