@@ -5,7 +5,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from cltrace.attach import patches, trouble
+from cltrace.attach import catching, patches, trouble
 from cltrace.recording import codes
 
 # pyopencl raises these errors a second time, with the build log added.
@@ -39,24 +39,29 @@ def _kernel_of(caller: FrameType | None, cl: Any) -> bytes | None:
 
 
 def patch(native: Any, cl: Any) -> None:
-    def report(record: Any, caller: FrameType | None) -> None:
+    def report(error: Any, record: Any, caller: FrameType | None) -> None:
         routine, code = record.routine(), int(record.code())
         message = f"{routine}: {record.what()}".partition("\n")[0].rstrip(": ")
         is_own = routine not in _RAISED_AGAIN and not _is_probing(routine, code, caller)
         if code:
             said = message.encode(errors="replace")
             kernel = _kernel_of(caller, cl) if routine in _SETS_ARGUMENT else None
-            native.error_raised(routine.encode(), code, said, kernel, is_own)
+            token = native.error_raised(routine.encode(), code, said, kernel, is_own)
+            if is_own or routine in _RAISED_AGAIN:
+                catching.watch(error, token)
 
     def hook(original: Any) -> Any:
         def __init__(error: Any, /, *args: Any, **kwargs: Any) -> None:
             original(error, *args, **kwargs)
             with trouble.contained("cannot record a failure"):
                 if args and isinstance(args[0], cl._ErrorRecord):
-                    report(args[0], sys._getframe().f_back)
+                    report(error, args[0], sys._getframe().f_back)
                 elif args and type(args[0]) is str and args[0] in _NOTHING_FOUND:
-                    native.error_raised(*_NOTHING_FOUND[args[0]], args[0].encode(), None, True)
+                    said = args[0].encode()
+                    token = native.error_raised(*_NOTHING_FOUND[args[0]], said, None, True)
+                    catching.watch(error, token)
 
         return __init__
 
     patches.wrap(cl.Error, "__init__", hook)
+    catching.patch(native, cl)

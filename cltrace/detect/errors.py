@@ -100,10 +100,11 @@ class Errors:
                 refused = rows.take(at)
                 self._note_refusals(incident, refused, found)
                 self._note_jobs(incident, refused, batch)
-        if recovered := self._recoveries.recovered(batch.rows):
+        if recovered := self._recoveries.recovered(batch):
             for incident in self._by_signature.values():
                 if incident.error.id in recovered:
-                    self._change(incident, replace(incident.error, recovered=True))
+                    caught = recovered[incident.error.id]
+                    self._change(incident, replace(incident.error, recovered=True, caught=caught))
         for incident in self._changed:
             found.report(incident.current)
         self._changed.clear()
@@ -172,7 +173,7 @@ class Errors:
         is_new = incident.repeats == len(rows)
         if is_new or error.recovered or self._recoveries.is_awaited(error.id):
             self._recoveries.await_success(error.id, rows)
-        self._change(incident, replace(error, recovered=False))
+        self._change(incident, replace(error, recovered=False, caught=False))
         for_memory = np.isin(rows["code"], codes.MEMORY_CODES)
         for_size = for_memory | (rows["code"] == codes.INVALID_BUFFER_SIZE)
         # A driver also gives these codes to an innocent command, after a timeout or a reset.

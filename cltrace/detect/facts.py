@@ -159,6 +159,7 @@ class Error(Facts):
     repeated_in: list[JobItem] = field(default_factory=list)  # other than that of `call`
     stands_for_others: bool = False  # in a flood, its repeats include other lines and kernels
     recovered: bool = False  # each time, the program went on to succeed with no more
+    caught: bool = False  # it recovered in that an installed library caught the error
 
     @property
     def on_device(self) -> bool:

@@ -1,8 +1,10 @@
-"""Whether a program went on from a refusal: the same call, asking no more, soon succeeded."""
+"""Whether a program went on from a refusal: the same call, asking no more, soon succeeded; or an
+installed library caught the error."""
 
 import numpy as np
 
 from cltrace.recording import codes, layout, records
+from cltrace.recording.assembler import Batch
 from cltrace.recording.model import Names
 from cltrace.recording.records import Mask, Table
 
@@ -17,31 +19,41 @@ _CAN_ASK_FOR_LESS = (
 class Recoveries:
     def __init__(self, names: Names) -> None:
         self._names = names
+        self._read_until_ns = 0  # as of the batch before
         self._awaited: dict[str, Table] = {}  # by incident: refusals that no success has followed
 
     def await_success(self, incident: str, refusals: Table) -> None:
         """Only for a new incident, or one that has always recovered."""
-        if refusals["code"][0] in _CAN_ASK_FOR_LESS and len(self._awaited) < _MAX_AWAITED:
-            earlier = self._awaited.get(incident, refusals[:0])
+        first = refusals[0]
+        if first["code"] in _CAN_ASK_FOR_LESS or first["site"] != first["user_site"]:
+            earlier = self._awaited.pop(incident, refusals[:0])
             self._awaited[incident] = np.concatenate([earlier, refusals], dtype=refusals.dtype)
+        if len(self._awaited) > _MAX_AWAITED:
+            del self._awaited[next(iter(self._awaited))]
 
     def is_awaited(self, incident: str) -> bool:
         return incident in self._awaited
 
-    def recovered(self, rows: Table) -> list[str]:
-        """The incidents whose every refusal is now made good. One that is late never will be."""
-        found = []
-        for incident, refusals in list(self._awaited.items()) if len(rows) else ():
-            left = refusals.compress(~self._are_made_good(refusals, rows))
-            self._awaited[incident] = left[:_MAX_AWAITED]
-            if not len(left) or int(rows["time"].max()) > int(left["end"][0]) + _SOON_NS:
+    def recovered(self, batch: Batch) -> dict[str, bool]:
+        """The incidents whose every refusal is now made good, and whether a library caught it."""
+        found = {}
+        for incident, refusals in list(self._awaited.items()):
+            caught = np.isin(refusals["call"], batch.caught) if len(batch.caught) else False
+            left = refusals.compress(~(caught | self._are_made_good(refusals, batch.rows)))
+            self._awaited[incident] = left
+            if not len(left) or len(left) > _MAX_AWAITED:
                 del self._awaited[incident]
             if not len(left):
-                found.append(incident)
+                found[incident] = bool(np.any(caught))
+        if self._awaited:
+            self._read_until_ns = int(batch.rows["time"].max(initial=self._read_until_ns))
         return found
 
     def _are_made_good(self, refusals: Table, rows: Table) -> Mask:
         like = refusals[0]
+        is_late = not len(rows) or self._has_passed(refusals)
+        if is_late or like["code"] not in _CAN_ASK_FOR_LESS:
+            return np.zeros(len(refusals), bool)
         good = (rows["api"] == like["api"]) & (rows["kernel"] == like["kernel"])
         good &= (rows["end"] != 0) & (rows["outcome"] == layout.RETURNED)
         if like["api"] != records.LAUNCH:  # any other code allocates and copies too
@@ -57,6 +69,9 @@ class Recoveries:
         same = (after["thread"] == refusals["thread"]) & (after["scope"] == refusals["scope"])
         soon = (after["call"] > refusals["call"]) & (after["time"] < refusals["end"] + _SOON_NS)
         return np.asarray(same & soon & (after["bytes"] <= refusals["bytes"]))
+
+    def _has_passed(self, refusals: Table) -> bool:
+        return self._read_until_ns > int(refusals["end"][-1]) + _SOON_NS
 
     def _function(self, number: int) -> tuple[str, str] | None:
         site = self._names.sites.get(int(number))

@@ -24,6 +24,7 @@ from cltrace.text import iso_time
 
 # No shorter than what counts as running, or a hang could confirm itself by its own limit.
 _SHORTEST_LIMIT = WATCHDOG_SECONDS_AT_LEAST / 2
+_NOTHING_TO_DO = "Nothing, unless the library's way round it is too slow or not exact enough."
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,7 @@ def _incident(
     closing = remarks.hazards(case, cause) + remarks.closing(case, suspects, ranking.total)
     closing += remarks.other_items(facts, verdict.suspects)
     stack = error.note.stack if error else []
+    recovered = error is not None and error.recovered and not cause.is_on_device
     work = suspects[0] if suspects else facts.call
     return Incident(
         id=facts.id,
@@ -160,11 +162,11 @@ def _incident(
         suspects=suspects,
         evidence=remarks.opening(case) + verdict.evidence + source.evidence(case.saved) + closing,
         unseen=source.unseen(case.saved) + remarks.unseen(case, log_given) + verdict.unseen,
-        advice=verdict.advice,
+        advice=[_NOTHING_TO_DO] if recovered and error and error.caught else verdict.advice,
         echoes=error.echoes if error else 0,
         repeats=facts.repeats if isinstance(facts, Error | Violation) else 1,
         repeated_in=error.repeated_in if error else [],
-        recovered=error is not None and error.recovered and not cause.is_on_device,
+        recovered=recovered,
         source=source.source_of(facts, case.saved),
         capsule=case.saved.path if case.saved else None,
         job=work.job if work else None,

@@ -86,7 +86,9 @@ def closing(case: Case, suspects: list[Suspect], incidents: int) -> list[str]:
         lines.append("So many new errors came that this count includes other lines and kernels.")
     if error and error.repeated_in:
         lines.append(_repeated_in(error.repeated_in))
-    if error and error.recovered:
+    if error and error.caught:
+        lines.append("An installed library caught the error, which never reached the user's code.")
+    elif error and error.recovered:
         lines.append("The program recovered: the same call then succeeded, asking for no more.")
     if error and error.echoes:
         lines.append(f"{plural(error.echoes, 'later error')} only followed from this one.")

@@ -38,6 +38,7 @@ class Batch:
     failures: Table
     unfinished: Table  # STATUS records that say a command has not ended
     scopes: Table
+    caught: Words  # failed calls whose error an installed library has caught
     records: int
 
     @cached_property
@@ -97,6 +98,7 @@ class Assembler:
             failures=view(of_kind(layout.FAILURE), records.FAILURE),
             unfinished=view(statuses.compress(running, axis=0), records.STATUS),
             scopes=view(of_kind(layout.SCOPE, layout.SCOPE_END), records.SCOPE),
+            caught=of_kind(layout.CAUGHT)[:, 2],
             records=len(chunk),
         )
 

@@ -219,6 +219,7 @@ enum kind {
     KIND_CARRIED,
     KIND_USES,
     KIND_ITEM,
+    KIND_CAUGHT,
 };
 enum call_flag { CALL_BLOCKING = 1, CALL_IMPLICIT = 2, CALL_GATED = 4, CALL_BY_RECORDER = 8 };
 enum queue_flag { QUEUE_OUT_OF_ORDER = 1, QUEUE_INHERITED = 2 };

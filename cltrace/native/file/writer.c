@@ -397,3 +397,13 @@ void writer_keep_history(uint32_t number) {
         count += writer_read_back(writer.head - back, &note->history[count]);
     __atomic_store_n(&note->record_count, count, __ATOMIC_RELEASE);
 }
+
+/* Readers sort a history, so in a full one it can take the oldest record's place. */
+void writer_add_to_history(uint32_t number) {
+    if (!number || number > writer.notes || note_slot(number)->number != number) return;
+    struct note *note = note_slot(number);
+    uint32_t count = note->record_count;
+    bool is_full = count >= NOTE_HISTORY_RECORDS;
+    writer_read_back(writer.head, &note->history[is_full ? 0 : count]);
+    if (!is_full) __atomic_store_n(&note->record_count, count + 1, __ATOMIC_RELEASE);
+}

@@ -29,6 +29,7 @@ void writer_beat(uint64_t now, uint64_t wall);
 void writer_note_gravity(enum gravity gravity);
 uint32_t writer_note(const struct text *json);
 void writer_keep_history(uint32_t note);
+void writer_add_to_history(uint32_t note); /* the newest record, if that note is still kept */
 /* Readers look at any moment, so a count is stored after what it counts. */
 static inline void publish(uint64_t *cell, uint64_t value) {
     __atomic_store_n(cell, value, __ATOMIC_RELEASE);

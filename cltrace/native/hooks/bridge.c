@@ -93,14 +93,22 @@ EXPORTED const char *cltrace_pci_address(void *device) {
 }
 
 /* `is_own` says that the error is worth a record even if no hooked call has failed. */
-EXPORTED void cltrace_error_raised(const char *routine, int32_t code, const char *message,
-                                   const char *kernel, bool is_own) {
+/* Gives a token for `cltrace_error_caught`. */
+EXPORTED uint64_t cltrace_error_raised(const char *routine, int32_t code, const char *message,
+                                       const char *kernel, bool is_own) {
     const struct raised raised = {message, kernel};
     struct call call = {0};
     if (is_own) python_origin(&call.origin);
     lock();
     if (!failure_was_raised(code, &raised) && is_own && recorder.enabled && process_records())
         failure_of_routine(&call, routine, code, &raised);
+    unlock();
+    return failure_latest_token();
+}
+
+EXPORTED void cltrace_error_caught(uint64_t token) {
+    lock();
+    if (header && recorder.enabled) failure_was_caught(token);
     unlock();
 }
 

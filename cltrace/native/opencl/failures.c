@@ -55,7 +55,19 @@ static struct {
 
 static _Thread_local bool has_held_failure;
 
+/* The failed call, and above it the note if that was its first failure. */
+static _Thread_local uint64_t latest_token;
+enum { TOKEN_CALL_BITS = 44 };
+
 bool failure_is_held(void) { return has_held_failure; }
+
+uint64_t failure_latest_token(void) { return latest_token; }
+
+void failure_was_caught(uint64_t token) {
+    uint64_t call = token & ((UINT64_C(1) << TOKEN_CALL_BITS) - 1);
+    writer_append(now_ns(), call, &(union body){.list = {.kind = KIND_CAUGHT}});
+    writer_add_to_history((uint32_t)(token >> TOKEN_CALL_BITS));
+}
 
 void failures_in_child(void) {
     memset(&failures, 0, sizeof failures);
@@ -154,6 +166,7 @@ static void write_failure(const struct failure *failure, uint8_t flags,
                                          noted->note,  begin->context};
     writer_append(failure->time, failure->call.seq, &body);
     if (is_first) writer_keep_history(noted->note);
+    latest_token = failure->call.seq | (uint64_t)(is_first ? noted->note : 0) << TOKEN_CALL_BITS;
 }
 
 /* One that only the recorder has seen, and the program may never ask for. */
@@ -169,6 +182,7 @@ static void settle(struct failure *failure, const struct raised *raised) {
     struct call *call = &failure->call;
     const struct begin_body *begin = &call->body.begin;
     int32_t code = failure->code;
+    latest_token = 0;
     call_end(call, OUTCOME_FAILED, code, failure->time);
     totals_count_error(begin->device, begin->api, begin->expected, code);
     if (code == CL_DEVICE_NOT_FOUND) probes_forget_misses(); /* this failure tells of them */
@@ -273,6 +287,7 @@ static void describe(struct failure *failure, struct call *call, int32_t code) {
 
 void failure_of_call(struct call *call, int32_t code) {
     struct failure failure, *held = NULL;
+    latest_token = 0;
     describe(&failure, call, code);
     const struct begin_body *begin = &call->body.begin;
     bool will_be_raised = recorder.pyopencl_reports_errors;

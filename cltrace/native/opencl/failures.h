@@ -17,5 +17,7 @@ bool failure_is_held(void); /* unlocked; of this thread, until pyopencl raises o
 RARE bool failure_is_retried_by(struct call *call);
 bool failure_was_raised(int32_t code, const struct raised *raised);
 void failure_was_cured(void);
+uint64_t failure_latest_token(void);     /* unlocked; of this thread, or 0 */
+void failure_was_caught(uint64_t token); /* by an installed library */
 void failures_settle_older_than(uint64_t time);
 void failures_in_child(void);
