@@ -12,25 +12,30 @@
 #include "base/clock.h"
 
 #define SPIN_NS (MILLISECOND / 50)
+/* `unlock` does not wait for its stores, so once in a long while it misses a thread that waits. */
+#define LONGEST_NAP_NS (2 * MILLISECOND)
 
 enum { KNOWN_THREADS = 13 };
 
 static struct {
     _Alignas(64) _Atomic pthread_t owner;
     atomic_uint waiting;
-    struct wakeup freed;
     bool has_unblocked_sigbus;
     pthread_t takes_sigbus[KNOWN_THREADS];
 } state;
 
-static void wait_for_change(struct wakeup *wakeup, unsigned seen, uint64_t at_most_ns) {
+static void wait_for_change(void *word, uint32_t seen, uint64_t at_most_ns) {
     struct timespec time = as_timespec(at_most_ns);
-    syscall(SYS_futex, &wakeup->count, FUTEX_WAIT_PRIVATE, seen, &time, NULL, 0);
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, &time, NULL, 0);
+}
+
+static void tell_of_change(void *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
 void wake(struct wakeup *wakeup) {
     wakeup->count++;
-    syscall(SYS_futex, &wakeup->count, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    tell_of_change(&wakeup->count);
 }
 
 static bool try_lock(pthread_t self) {
@@ -43,9 +48,9 @@ RARE static bool lock_when_free(pthread_t self, uint64_t patience_ns) {
     while (now_ns() - began < SPIN_NS)
         if (!state.owner && try_lock(self)) return true;
     state.waiting++;
-    for (unsigned seen = state.freed.count; !try_lock(self); seen = state.freed.count) {
-        if (now_ns() - began >= patience_ns) break;
-        wait_for_change(&state.freed, seen, SECOND / 10);
+    while (!try_lock(self) && now_ns() - began < patience_ns) {
+        pthread_t owner = state.owner;
+        if (owner) wait_for_change(&state.owner, (uint32_t)owner, LONGEST_NAP_NS);
     }
     state.waiting--;
     return state.owner == self;
@@ -77,8 +82,8 @@ void lock(void) { lock_within(UINT64_MAX); }
 void unlock(void) {
     bool blocks_sigbus = state.has_unblocked_sigbus;
     state.has_unblocked_sigbus = false;
-    state.owner = 0;
-    if (state.waiting) wake(&state.freed);
+    atomic_store_explicit(&state.owner, 0, memory_order_release);
+    if (atomic_load_explicit(&state.waiting, memory_order_relaxed)) tell_of_change(&state.owner);
     if (blocks_sigbus) mask_sigbus(SIG_BLOCK);
 }
 
@@ -94,7 +99,7 @@ void lock_in_child(void) { state.waiting = 0; }
 void sleep_until_woken(struct wakeup *wakeup, uint64_t at_most_ns) {
     unsigned seen = wakeup->count;
     unlock();
-    wait_for_change(wakeup, seen, at_most_ns);
+    wait_for_change(&wakeup->count, seen, at_most_ns);
     lock();
 }
 

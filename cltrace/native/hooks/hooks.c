@@ -174,7 +174,9 @@ INLINED void conclude(struct call *call, uint64_t time, bool holds_event) {
         lock();
     }
     int references = holds_event + pinpoints;
-    if (event) references -= commands_track(call, event, sampled_ns, holds_event);
+    if (event)
+        references -= commands_track(call, event, sampled_ns, holds_event) ||
+                      (holds_event && call->borrows_event);
     if (call->is_untracked) {
         union body body = {.status = {KIND_STATUS, STATUS_UNTRACKED, 1, .calls = {call->seq}}};
         writer_append(now_ns(), call->seq, &body);
@@ -203,6 +205,7 @@ INLINED void record(struct call *call, const struct signature *hook) {
     if (call->slot == SLOT_clWaitForEvents && call->queue && call->queue->oldest) sampler_wake();
     bool is_own_event = call->event == &call->extras->own_event;
     bool retains = call->event && !is_own_event && call->holds_event;
+    call->borrows_event = retains && call->route->is_pyopencl && !recorder.pinpoint;
     if (call->gates && begin->flags & CALL_BLOCKING) spent_wait_for_releases();
     unlock();
     int32_t code = forward(call, hook);
@@ -210,7 +213,8 @@ INLINED void record(struct call *call, const struct signature *hook) {
     bool has_event = !code && call->event && *call->event;
     if (has_event) event_prefetch(*call->event), commands_prefetch(*call->event);
     retains &= !recorder.exiting;
-    if (has_event && retains) pass_event(call, SLOT_clRetainEvent, *call->event);
+    if (has_event && retains && !call->borrows_event)
+        pass_event(call, SLOT_clRetainEvent, *call->event);
     lock();
     if (!header) return; /* a callback has forked, and this is the child */
     order_end(call, code);
@@ -279,7 +283,7 @@ INLINED void run(struct call *call, const struct signature *hook) {
     }
     if (hook->api)
         call->result = route_as_program(call->route, call->slot, hook->count, call->args);
-    else
+    else if (!call->is_swallowed)
         follow(call, hook);
 }
 

@@ -102,7 +102,8 @@ void process_disable(void) {
     }
     forget_objects();
     spent_release_all();
-    signals_unwatch(header); /* the recording stays mapped until the exit */
+    sampler_wait_until_out_of_driver(); /* it may be asking about a borrowed event */
+    signals_unwatch(header);            /* the recording stays mapped until the exit */
 }
 
 /* From here on, OpenCL does not survive a fork. Drivers set handlers of their own, and put back

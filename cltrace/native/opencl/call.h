@@ -42,7 +42,8 @@ struct call {
     void *to_free_on_failure;
     uint64_t made; /* the handle that its END record gives */
     uint8_t staging_percent;
-    bool is_retry, is_untracked, holds_event;
+    bool is_retry, is_untracked, holds_event, borrows_event;
+    bool is_swallowed;   /* a release that the recorder will make later */
     bool changes_memory; /* its END record gives the device's figures */
 };
 

@@ -223,6 +223,7 @@ bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool ho
     command->began = call->began;
     command->sampled_ns = sampled_ns;
     command->staging_percent = call->staging_percent;
+    command->is_borrowed = call->borrows_event;
     command->hides_running = call->slot == SLOT_clEnqueueCommandBufferKHR;
     command->kernel = call->body.begin.kernel;
     command->gates = gates_of(call); /* again: a gate may have opened since the call began */
@@ -257,7 +258,7 @@ size_t queue_take_spent(struct queue *queue, void **taken, size_t room) {
     size_t count = 0;
     while (queue->spent && count < room) {
         struct command *command = queue->spent;
-        taken[count++] = command->object.handle;
+        if (!command->is_borrowed) taken[count++] = command->object.handle;
         queue->spent = command->later;
         table_remove(&events, &command->object);
         recycle(command);
@@ -274,6 +275,14 @@ struct queue *queue_with_spent(void) {
     struct queue *queue = commands.active;
     while (queue && !queue->spent) queue = queue->next_active;
     return queue;
+}
+
+/* pyopencl drops most events at once. To keep its reference spares the driver two calls. */
+void commands_take_over_event(struct call *call) {
+    struct command *command =
+        call->route->is_pyopencl ? table_find(&events, call->args[0].pointer) : NULL;
+    call->is_swallowed = command && command->is_borrowed;
+    if (call->is_swallowed) command->is_borrowed = false;
 }
 
 /* The oldest commands, and the first launch of each other kernel: the future suspects. */

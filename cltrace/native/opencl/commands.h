@@ -21,6 +21,7 @@ struct command {
     struct line line;
     uint8_t staging_percent;
     bool is_retired;
+    bool is_borrowed;   /* its event is kept alive by pyopencl's own reference, so far */
     bool hides_running; /* a command buffer's event may be that of a marker at its end */
 };
 
@@ -36,6 +37,7 @@ size_t queue_take_spent(struct queue *queue, void **taken, size_t room); /* give
 struct queue *queue_with_spent(void);
 size_t commands_spent(void);
 bool commands_have_room(void);
+void commands_take_over_event(struct call *call); /* of a clReleaseEvent */
 size_t queues_unfinished(void);
 void queue_activate(struct queue *queue);
 size_t queues_pin_active(struct queue **queues, size_t room);

@@ -7,6 +7,7 @@
 #include "base/vector_clock.h"
 #include "file/format.h"
 #include "opencl/call.h"
+#include "opencl/commands.h"
 #include "opencl/transfers.h"
 #include "process/origin.h"
 
@@ -83,4 +84,5 @@ void before_release_event(struct call *call) {
     struct event *event = event_find(call->args[0].pointer);
     if (event && !--event->references) forget(event);
     if (!event && held.unlisted) held.unlisted--;
+    commands_take_over_event(call);
 }
