@@ -5,7 +5,7 @@
 #include "process/interpreter.h"
 #include "process/sites.h"
 
-enum { MAX_DEPTH = 256, CACHED = 4096, WAYS = 2 };
+enum { MAX_DEPTH = 256 };
 
 struct walk {
     struct origin *origin;
@@ -15,47 +15,53 @@ struct walk {
 
 /* An entry is the top of a fingerprint, then a value of 16 bits. New ones push old ones out, so no
  * number of lines makes a call slower. */
-typedef _Atomic uint64_t cache[CACHED][WAYS];
-static cache kinds, sites;
+struct ways {
+    _Atomic uint64_t newer, older;
+};
+static struct ways kinds_by_code[512], kinds_by_file[2048], sites[4096];
 
-static bool is_cached(cache entries, uint64_t key, uint16_t *value) {
-    for (size_t way = 0; way < WAYS; way++) {
-        uint64_t entry = atomic_load_explicit(&entries[key % CACHED][way], memory_order_relaxed);
-        *value = (uint16_t)entry;
-        if (entry >> 16 == key >> 16 && entry) return true;
-    }
-    return false;
+static bool is_cached(struct ways *ways, uint64_t key, uint16_t *value) {
+    uint64_t entry = atomic_load_explicit(&ways->newer, memory_order_relaxed);
+    if ((entry ^ key) >> 16) entry = atomic_load_explicit(&ways->older, memory_order_relaxed);
+    *value = (uint16_t)entry;
+    return !((entry ^ key) >> 16);
 }
 
-static uint16_t cached(cache entries, uint64_t key, uint16_t value) {
-    _Atomic uint64_t *ways = entries[key % CACHED];
-    ways[1] = atomic_exchange(&ways[0], key >> 16 << 16 | value);
+static uint16_t cache(struct ways *ways, uint64_t key, uint16_t value) {
+    ways->older = atomic_exchange(&ways->newer, key >> 16 << 16 | value);
     return value;
 }
 
-RARE static uint16_t learn_kind(const void *file, uint64_t key) {
+RARE static uint16_t kind_of_file(const void *file) {
+    if (!file) return FILE_HIDDEN;
+    uint64_t key = string_fingerprint(file);
+    struct ways *ways = &kinds_by_file[key % LENGTH(kinds_by_file)];
+    uint16_t kind;
+    if (is_cached(ways, key, &kind)) return kind;
     char path[MAX_PATH + 1];
     string_copy(file, path, sizeof path);
-    return cached(kinds, key, file_kind_of(path));
+    return cache(ways, key, file_kind_of(path));
 }
 
-static enum file_kind kind_of(const void *file) {
-    uint64_t key = string_fingerprint(file);
+static enum file_kind kind_of(const struct frame *frame) {
+    uint64_t key = frame_code_fingerprint(frame);
+    struct ways *ways = &kinds_by_code[key % LENGTH(kinds_by_code)];
     uint16_t kind;
-    return is_cached(kinds, key, &kind) ? kind : learn_kind(file, key);
+    return is_cached(ways, key, &kind) ? kind : cache(ways, key, kind_of_file(frame_file(frame)));
 }
 
-RARE static uint16_t learn_site(struct frame frame, uint64_t key) {
+RARE static uint16_t learn_site(const struct frame *frame) {
     char file[MAX_PATH + 1], function[MAX_NAME + 1];
     string_copy(frame_file(frame), file, sizeof file);
     string_copy(frame_function(frame), function, sizeof function);
-    return cached(sites, key, site_define(file, function, frame_line(frame)));
+    return site_define(file, function, frame_line(frame));
 }
 
-static uint16_t site_of(struct frame frame) {
-    uint64_t key = frame_fingerprint(frame);
+static uint16_t site_of(const struct frame *frame) {
+    uint64_t key = frame_line_fingerprint(frame);
+    struct ways *ways = &sites[key % LENGTH(sites)];
     uint16_t site;
-    return is_cached(sites, key, &site) ? site : learn_site(frame, key);
+    return is_cached(ways, key, &site) ? site : cache(ways, key, learn_site(frame));
 }
 
 static bool is_wanted(const struct walk *walk, enum file_kind kind) {
@@ -77,15 +83,11 @@ static void take(struct walk *walk, enum file_kind kind, uint16_t site) {
 
 void frames_read(const void *thread_state, struct origin *origin, struct stack *stack) {
     struct walk walk = {origin, stack, false, false};
-    struct frame frame;
-    const void *file = NULL;
-    enum file_kind kind = FILE_HIDDEN;
-    bool has_frame = frame_innermost(thread_state, &frame);
-    for (int depth = 0; has_frame && depth < MAX_DEPTH; depth++) {
-        if (frame_file(frame) != file) kind = kind_of(frame_file(frame));
-        file = frame_file(frame);
-        if (is_wanted(&walk, kind)) take(&walk, kind, site_of(frame));
-        has_frame = !walk.is_done && frame_outer(&frame);
+    const struct frame *frame = frame_innermost(thread_state);
+    for (int depth = 0; frame && !walk.is_done && depth < MAX_DEPTH; depth++) {
+        enum file_kind kind = kind_of(frame);
+        if (is_wanted(&walk, kind) && frame_file(frame)) take(&walk, kind, site_of(frame));
+        frame = frame_outer(frame);
     }
 }
 

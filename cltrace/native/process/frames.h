@@ -4,5 +4,5 @@
 #include "process/origin.h"
 
 void frames_read(const void *thread_state, struct origin *origin, struct stack *stack);
-/* With the GIL, in a Python whose structures are not known. It takes some twenty times as long. */
+/* With the GIL, in a Python whose structures are not known. It is far slower. */
 void frames_ask(struct origin *origin, struct stack *stack);

@@ -9,24 +9,32 @@
 #include "base/text.h"
 #include "process/cpython.h"
 
-enum { HEAD = 16, FREE_THREADED_HEAD = 32, NONE = 0, TRAVERSE_SLOT = 71, LINES_HASHED = 32 };
+enum { HEAD = 16, NO_GIL_HEAD = 32, TRAVERSE_SLOT = 71, LINES_HASHED = 32 };
 
-/* Where each field lies, by the headers of CPython. */
+/* Where each field lies, by the headers of CPython. A field that a version lacks has 0. */
 static const struct layout {
-    uint8_t minor_version, head;                       /* the size of an object's head */
-    uint8_t frame, in_c_frame, context;                /* in a thread's state */
-    uint8_t outer, code, position, copy;               /* in a frame */
-    uint8_t first_line, file, lines, bytecode, copies; /* in a code object */
-    uint8_t ascii, unicode, state_shift;               /* in a string */
+    uint8_t minor_version, head; /* the size of an object's head */
+    struct {
+        uint8_t frame, in_c_frame, context;
+    } thread;
+    struct {
+        uint8_t outer, code, globals, position, copy;
+    } frame;
+    struct {
+        uint8_t first_line, version, file, lines, bytecode, copies;
+    } code;
+    struct {
+        uint8_t ascii, unicode, state_shift;
+    } string;
 } layouts[] = {
-    {10, HEAD, 24, NONE, 240, 24, 32, 96, NONE, 40, 104, 120, NONE, NONE, 48, 72, 2},
-    {11, HEAD, 56, 8, 224, 48, 32, 56, NONE, 72, 112, 136, 184, NONE, 48, 72, 2},
-    {12, HEAD, 56, 0, 208, 8, 0, 56, NONE, 68, 112, 136, 192, NONE, 40, 56, 2},
-    {13, HEAD, 72, NONE, 208, 8, 0, 56, NONE, 68, 112, 136, 200, NONE, 40, 56, 2},
-    {14, HEAD, 72, NONE, 208, 8, 0, 56, NONE, 68, 112, 136, 208, NONE, 40, 56, 2},
-    {15, HEAD, 72, NONE, 232, 8, 0, 56, NONE, 68, 112, 136, 208, NONE, 40, 56, 2},
-    {13, FREE_THREADED_HEAD, 72, NONE, 208, 8, 0, 56, NONE, 84, 128, 152, 216, NONE, 56, 72, 2},
-    {14, FREE_THREADED_HEAD, 72, NONE, 208, 8, 0, 56, 72, 84, 128, 152, 232, 224, 56, 72, 8},
+    {10, HEAD, {24, 0, 240}, {24, 32, 48, 96, 0}, {40, 0, 104, 120, 0, 0}, {48, 72, 2}},
+    {11, HEAD, {56, 8, 224}, {48, 32, 8, 56, 0}, {72, 0, 112, 136, 184, 0}, {48, 72, 2}},
+    {12, HEAD, {56, 0, 208}, {8, 0, 24, 56, 0}, {68, 92, 112, 136, 192, 0}, {40, 56, 2}},
+    {13, HEAD, {72, 0, 208}, {8, 0, 24, 56, 0}, {68, 92, 112, 136, 200, 0}, {40, 56, 2}},
+    {14, HEAD, {72, 0, 208}, {8, 0, 24, 56, 0}, {68, 92, 112, 136, 208, 0}, {40, 56, 2}},
+    {15, HEAD, {72, 0, 232}, {8, 0, 24, 56, 0}, {68, 92, 112, 136, 208, 0}, {40, 56, 2}},
+    {13, NO_GIL_HEAD, {72, 0, 208}, {8, 0, 24, 56, 0}, {84, 108, 128, 152, 216, 0}, {56, 72, 2}},
+    {14, NO_GIL_HEAD, {72, 0, 208}, {8, 0, 24, 56, 72}, {84, 108, 128, 152, 232, 224}, {56, 72, 8}},
 };
 
 static struct {
@@ -63,39 +71,45 @@ bool interpreter_find(void) {
     return false;
 }
 
-/* The interpreter keeps frames of its own, with no code. A reference has flags in its last bits. */
-static bool go_to(const char *start, struct frame *frame) {
-    for (; start; start = pointer_at(start, known.at.outer)) {
-        const char *code = pointer_at(start, known.at.code);
-        *frame = (struct frame){start, code - (uintptr_t)code % 8};
-        if (frame->code && type_of(frame->code) == known.code_type) return true;
-    }
-    return false;
+const struct frame *frame_innermost(const void *thread_state) {
+    const void *found = pointer_at(thread_state, known.at.thread.frame);
+    bool is_c_frame = known.at.minor_version == 11 || known.at.minor_version == 12;
+    return found && is_c_frame ? (const void *)pointer_at(found, known.at.thread.in_c_frame)
+                               : found;
 }
 
-bool frame_innermost(const void *thread_state, struct frame *frame) {
-    const char *start = pointer_at(thread_state, known.at.frame);
-    bool has_c_frame = known.at.minor_version == 11 || known.at.minor_version == 12;
-    return go_to(start && has_c_frame ? pointer_at(start, known.at.in_c_frame) : start, frame);
+const struct frame *frame_outer(const struct frame *frame) {
+    return (const void *)pointer_at(frame, known.at.frame.outer);
 }
 
-bool frame_outer(struct frame *frame) {
-    return go_to(pointer_at(frame->start, known.at.outer), frame);
+/* A reference has flags in its last bits. */
+static const char *code_of(const struct frame *frame) {
+    const char *code = pointer_at(frame, known.at.frame.code);
+    return code - (uintptr_t)code % 8;
 }
 
-const void *frame_file(struct frame frame) { return pointer_at(frame.code, known.at.file); }
+const void *frame_file(const struct frame *frame) {
+    const void *code = code_of(frame);
+    return code && type_of(code) == known.code_type ? pointer_at(code, known.at.code.file) : NULL;
+}
 
-const void *frame_function(struct frame frame) {
-    return pointer_at(frame.code, known.at.file + 8U);
+const void *frame_function(const struct frame *frame) {
+    return pointer_at(code_of(frame), known.at.code.file + 8U);
+}
+
+uint64_t frame_code_fingerprint(const struct frame *frame) {
+    uintptr_t globals = (uintptr_t)pointer_at(frame, known.at.frame.globals);
+    return hash_with((uintptr_t)code_of(frame), globals << 28 | globals >> 36);
 }
 
 /* In units of two bytes. A free-threaded Python runs a copy of the bytecode on each thread. */
-static long position_of(struct frame frame) {
-    if (!known.at.bytecode) return number_at(frame.start, known.at.position);
-    size_t copy = known.at.copy ? (size_t)number_at(frame.start, known.at.copy) : 0;
-    const char *bytecode = copy ? pointer_at(pointer_at(frame.code, known.at.copies), 8 + 8 * copy)
-                                : frame.code + known.at.bytecode;
-    return (pointer_at(frame.start, known.at.position) - bytecode) / 2;
+static long position_of(const struct frame *frame) {
+    if (!known.at.code.bytecode) return number_at(frame, known.at.frame.position);
+    size_t copy = known.at.frame.copy ? (size_t)number_at(frame, known.at.frame.copy) : 0;
+    const char *bytecode =
+        copy ? pointer_at(pointer_at(code_of(frame), known.at.code.copies), 8 + 8 * copy)
+             : code_of(frame) + known.at.code.bytecode;
+    return (pointer_at(frame, known.at.frame.position) - bytecode) / 2;
 }
 
 /* An entry's first byte has its top bit set, then its form and how many units it covers. */
@@ -112,10 +126,10 @@ static int line_step(const uint8_t *entry, const uint8_t *end) {
     return step & 1 ? -(int)(step >> 1) : (int)(step >> 1);
 }
 
-int frame_line(struct frame frame) {
-    const void *lines = pointer_at(frame.code, known.at.lines);
+int frame_line(const struct frame *frame) {
+    const void *lines = pointer_at(code_of(frame), known.at.code.lines);
     const uint8_t *at = (const uint8_t *)bytes_of(lines), *end = at + length_of(lines);
-    int line = number_at(frame.code, known.at.first_line);
+    int line = number_at(code_of(frame), known.at.code.first_line);
     long left = position_of(frame);
     /* Python 3.10 has pairs: the bytes that an entry covers, and its step or -128. */
     for (; known.at.minor_version == 10 && left >= 0 && at + 1 < end; at += 2) {
@@ -138,9 +152,11 @@ struct characters {
 /* Only an instance of a subclass of `str` keeps its characters apart from itself. */
 static struct characters characters_of(const void *string) {
     enum { WIDTH = 7, COMPACT = 8, ASCII = 16 };
-    uint32_t state = (uint32_t)number_at(string, known.at.head + 16U) >> known.at.state_shift;
-    const char *data = (const char *)string + (state & ASCII ? known.at.ascii : known.at.unicode);
-    if (!(state & COMPACT)) data = pointer_at(string, known.at.unicode);
+    uint32_t state =
+        (uint32_t)number_at(string, known.at.head + 16U) >> known.at.string.state_shift;
+    const char *data =
+        (const char *)string + (state & ASCII ? known.at.string.ascii : known.at.string.unicode);
+    if (!(state & COMPACT)) data = pointer_at(string, known.at.string.unicode);
     return (struct characters){data, data ? length_of(string) : 0, state & WIDTH};
 }
 
@@ -159,14 +175,18 @@ uint64_t string_fingerprint(const void *string) {
     return hash_with(hash_with((uintptr_t)string + size, words[0] + 3 * words[1]), words[2]);
 }
 
-uint64_t frame_fingerprint(struct frame frame) {
-    const void *lines = pointer_at(frame.code, known.at.lines);
-    uint64_t place = (uint64_t)number_at(frame.code, known.at.first_line) << 32;
+/* From Python 3.12 on, each code object has a number of its own. */
+uint64_t frame_line_fingerprint(const struct frame *frame) {
+    const char *code = code_of(frame);
+    uint64_t hash = hash_with((uintptr_t)code, (uint64_t)position_of(frame) << 44);
+    uint32_t version = known.at.code.version ? (uint32_t)number_at(code, known.at.code.version) : 0;
+    if (version) return hash_with(hash, version);
+    const void *lines = pointer_at(code, known.at.code.lines);
     size_t size = length_of(lines);
-    uint64_t hash = hash_with((uintptr_t)frame.code + (size << 48), place + position_of(frame));
+    hash = hash_with(hash, size << 32 | (uint32_t)number_at(code, known.at.code.first_line));
     hash = hash_bytes(hash, bytes_of(lines), size < LINES_HASHED ? size : LINES_HASHED);
-    return hash_with(hash,
-                     hash_string(0, frame_file(frame)) + hash_string(1, frame_function(frame)));
+    return hash_with(hash, hash_string(0, pointer_at(code, known.at.code.file)) +
+                               hash_string(1, frame_function(frame)));
 }
 
 /* From the end. A lone surrogate, as in a file's name that is no UTF-8, becomes a question mark. */
@@ -206,8 +226,12 @@ static int search_in(const void *object, struct search *search) {
     return traverse ? traverse(object, visit, search) : 0;
 }
 
+bool context_exists(const void *thread_state) {
+    return pointer_at(thread_state, known.at.thread.context);
+}
+
 const char *context_bytes(const void *thread_state, const void *variable, size_t *size) {
-    const void *context = pointer_at(thread_state, known.at.context);
+    const void *context = pointer_at(thread_state, known.at.thread.context);
     struct search search = {variable, NULL};
     if (!context || !search_in(context, &search)) return NULL;
     *size = length_of(search.latest);

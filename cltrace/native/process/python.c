@@ -107,22 +107,25 @@ static void ask_for_scope(struct origin *origin) {
     python.Py_DecRef(scope);
 }
 
-/* Not PyGILState_Check: that always says yes once there has been a second interpreter. */
+/* Before Python 3.12 the current state is that of whichever thread has the GIL. And
+ * PyGILState_Check always says yes once there has been a second interpreter. */
 static void look(struct origin *origin, struct stack *stack) {
-    const void *own = python.is_found ? python.PyGILState_GetThisThreadState() : NULL;
-    bool holds_gil = own && own == python.current_thread_state();
-    if (origin) origin->holds_gil = holds_gil;
-    if (!own || !python.Py_IsInitialized()) return;
-    if (!holds_gil) {
-        if (state.is_readable) read_without_gil(own, origin, stack);
-        return;
-    }
-    if (!header) python_learn_program();
+    if (!python.is_found) return;
+    const void *current = python.current_thread_state();
+    const void *own =
+        current && python.minor_version >= 12 ? current : python.PyGILState_GetThisThreadState();
+    if (own && own != current && state.is_readable && python.Py_IsInitialized())
+        read_without_gil(own, origin, stack);
+    if (!own || own != current) return;
+    if (!header && python.Py_IsInitialized()) python_learn_program();
     if (state.is_readable)
         frames_read(own, origin, stack);
-    else
+    else if (python.Py_IsInitialized())
         frames_ask(origin, stack);
-    if (origin) ask_for_scope(origin);
+    if (!origin) return;
+    origin->holds_gil = true;
+    if ((!state.is_readable || context_exists(own)) && python.Py_IsInitialized())
+        ask_for_scope(origin);
 }
 
 void python_origin(struct origin *origin) {
