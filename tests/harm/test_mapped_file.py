@@ -28,8 +28,17 @@ BLOCK_ALL = "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, signal.vali
         ("", FAULTHANDLER, 0),
         ("", "signal.signal(signal.SIGBUS, print)\n", 0),
         (BLOCK_ALL, "", 0),
+        ("", BLOCK_ALL, 0),
     ],
-    ids=["empty", "header left", "handler before", "handler after", "Python's handler", "blocked"],
+    ids=[
+        "empty",
+        "header left",
+        "handler before",
+        "handler after",
+        "Python's handler",
+        "blocked before",
+        "blocked after",
+    ],
 )
 def test_a_recording_may_be_cut_short(lab, before, after, size):
     program = before + PRELUDE + after + CUT.format(size=size) + WORK

@@ -5,7 +5,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,7 +20,7 @@ static struct {
     _Alignas(64) _Atomic pthread_t owner;
     atomic_uint waiting;
     bool has_unblocked_sigbus;
-    pthread_t takes_sigbus[KNOWN_THREADS];
+    _Atomic pthread_t takes_sigbus[KNOWN_THREADS];
 } state;
 
 static void wait_for_change(void *word, uint32_t seen, uint64_t at_most_ns) {
@@ -70,7 +69,7 @@ RARE static bool mask_sigbus(int how) {
 bool lock_within(uint64_t ns) {
     pthread_t self = pthread_self();
     if (!try_lock(self) && !lock_when_free(self, ns)) return false;
-    pthread_t *known = &state.takes_sigbus[(self >> 12) % KNOWN_THREADS];
+    _Atomic pthread_t *known = &state.takes_sigbus[(self >> 12) % KNOWN_THREADS];
     if (*known == self) return true;
     state.has_unblocked_sigbus = mask_sigbus(SIG_UNBLOCK);
     if (!state.has_unblocked_sigbus) *known = self;
@@ -92,7 +91,10 @@ bool lock_is_own(void) {
     return owner && owner == pthread_self();
 }
 
-void lock_forget_masks(void) { memset(state.takes_sigbus, 0, sizeof state.takes_sigbus); }
+void lock_forget_masks(void) {
+    for (size_t i = 0; i < KNOWN_THREADS; i++)
+        atomic_store_explicit(&state.takes_sigbus[i], 0, memory_order_relaxed);
+}
 
 void lock_in_child(void) { state.waiting = 0; }
 

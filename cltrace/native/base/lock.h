@@ -9,7 +9,7 @@ bool lock_within(uint64_t ns);
 void unlock(void);
 /* Unlocked, unless a signal's handler has interrupted the recorder on this thread. */
 bool lock_is_own(void);
-void lock_forget_masks(void); /* a thread may have blocked SIGBUS since it was last looked at */
+void lock_forget_masks(void); /* unlocked; a thread may have blocked SIGBUS */
 void lock_in_child(void);
 
 struct wakeup {

@@ -52,6 +52,7 @@ EXPORTED void cltrace_disable(void) {
 /* `handle` is that of a library which ctypes has opened, or NULL. */
 EXPORTED void cltrace_library_loaded(void *handle) {
     python_learn_program();
+    process_watch_for_exit();
     imports_rebind(JUST_LOADED);
     struct link_map *map = NULL;
     Dl_info library;
