@@ -17,6 +17,7 @@ KEEP_MB = 1024.0
 MAX_FILES = 2000
 # A recording of the default size, and what its writer leaves free for others.
 ROOM_FOR_ONE = 17 * 2**20
+_SMALLEST_RECORDING = 5 * 2**20
 UNFINISHED_SUFFIX = ".part"
 _UNFINISHED_SECONDS = 3600
 # Pruning goes a little below a cap, so that the next process to start has none to do.
@@ -78,6 +79,13 @@ def writer_is_alive(descriptor: int) -> bool:
         return True
     fcntl.flock(descriptor, fcntl.LOCK_UN)
     return False
+
+
+def admits_another(disk: os.statvfs_result, running_bytes: int) -> bool:
+    """Whether the recorder of a process that starts now would find room, as far as it can prune."""
+    share = disk.f_blocks * disk.f_frsize / 2 - running_bytes
+    spare = (disk.f_bavail * disk.f_frsize - running_bytes) / 2
+    return not disk.f_blocks or min(share, spare) >= _SMALLEST_RECORDING
 
 
 def prune(

@@ -98,8 +98,15 @@ class Recordings:
             self.trouble.report(f"{place} is read-only", "new processes run untraced; remount it")
         elif disk.f_blocks and disk.f_bavail * disk.f_frsize < folder.ROOM_FOR_ONE:
             self.trouble.report(f"{place} is full", "new processes run untraced; lower --keep-mb")
+        elif not folder.admits_another(disk, self._running_bytes()):
+            problem = f"running processes have taken their share of {place}"
+            self.trouble.report(problem, "new ones run untraced; enlarge its file system")
         else:
             self.trouble.clear()
+
+    def _running_bytes(self) -> int:
+        running = (name for name, process in self.followed.items() if process.alive)
+        return sum(size for _, size, *_ in filter(None, map(self._fingerprint, running)))
 
     def _fingerprint(self, name: str) -> Fingerprint | None:
         try:

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.faults.test_environment import small_disk
+from tests.faults.test_environment import problems, small_disk, wait_for_source
 from tests.recorder.observing import DEFINITIONS, kernels_launched
+from tests.support.exporter import running_exporter
 from tests.support.programs import MIB, resume, until_paused
 
 WORKER = """
@@ -42,6 +43,16 @@ def test_processes_that_start_at_once_take_half_of_the_room_at_most(lab, others_
         assert taken(lab) <= shutil.disk_usage(lab.folder).free
         notices = [worker.communicate("\n")[1] for worker in workers]
         assert sum("over half of the disk's room" in each for each in notices) == 6 - traced
+
+
+def test_the_exporter_says_while_new_processes_find_no_room(lab):
+    with small_disk(lab.folder, "36m"), running_exporter(lab) as exporter:
+        with lab.running("pause()") as process:
+            until_paused(process)
+            wait_for_source(exporter, "recordings", 0)
+        wait_for_source(exporter, "recordings", 1)
+
+        assert "have taken their share" in problems(exporter)
 
 
 def test_finished_recordings_make_way_for_a_new_one(lab):

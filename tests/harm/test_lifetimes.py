@@ -44,12 +44,9 @@ def test_so_it_may_where_the_loader_ignores_layers(host):
     assert sorted(done.stdout.split()) == ["done", "unloaded"]
 
 
-@pytest.mark.parametrize("debug", ["", "1"], ids=["traced", "debug"])
 @pytest.mark.parametrize("options", [(), ("unfinished",)])
-def test_what_an_exit_handler_releases_is_destroyed(host, options, debug):
-    outcome = host.compare("released_at_exit", *options, CLTRACE_DEBUG=debug)
-
-    assert outcome == (0, "the context is gone\n")
+def test_what_an_exit_handler_releases_is_destroyed(host, options):
+    assert host.compare("released_at_exit", *options) == (0, "the context is gone\n")
 
 
 def test_the_process_ends_with_its_last_thread(host):

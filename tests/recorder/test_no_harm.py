@@ -245,7 +245,8 @@ def test_threads_events_and_disk_are_bounded_and_drops_are_counted(lab):
         threads = len(os.listdir("/proc/self/task"))
         gate = cl.UserEvent(context)
         launch("load", wait_for=[gate])
-        events = [launch("blur") for _ in range(18_000)]
+        launched = (launch("blur") for _ in range(18_000))
+        events = [cl.Event.from_int_ptr(each.int_ptr) for each in launched]
         held, let_go = events[16_382].reference_count, events[16_383].reference_count
         assert held == let_go + 1, "the recorder holds 16,384 events"
         assert len(os.listdir("/proc/self/task")) == threads
@@ -267,8 +268,11 @@ def test_a_released_queue_is_let_go_with_its_commands(lab):
     lab.run(
         """
         gate, queue = cl.UserEvent(context), cl.CommandQueue(context)
-        event = launch("blur", wait_for=[gate])
+        given = launch("blur", wait_for=[gate])
+        event = cl.Event.from_int_ptr(given.int_ptr)
         held = event.reference_count
+        del given
+        assert event.reference_count == held, "the recorder has taken over that reference"
         del queue
         assert event.reference_count == held - 1
         gate.set_status(0); event.wait()

@@ -64,9 +64,7 @@ static word forward(const struct route *route, enum slot slot, size_t count, wor
         break;
     }
     word result = route_forward(route, slot, count, args);
-    if (slot == SLOT_clReleaseMemObject || slot == SLOT_clReleaseCommandQueue ||
-        slot == SLOT_clReleaseContext)
-        guards_release_unused();
+    if (slot == SLOT_clReleaseMemObject) guards_release_unused();
     return result;
 }
 

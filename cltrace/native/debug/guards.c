@@ -48,8 +48,8 @@ static struct guarded find(const void *handle) {
 
 static void when_destroyed(void *handle, void *entry) {
     (void)handle;
-    /* An exit may have interrupted the lock's holder. */
-    if (lock_is_own() || !lock_within(recorder.exiting ? SECOND : UINT64_MAX)) return;
+    if (recorder.exiting) return;
+    lock();
     table_remove(&guarded, entry);
     ((struct object *)entry)->next = unused;
     unused = entry;
@@ -57,7 +57,7 @@ static void when_destroyed(void *handle, void *entry) {
 }
 
 void guards_release_unused(void) {
-    for (;;) {
+    while (!recorder.exiting) {
         lock();
         struct guarded *entry = (struct guarded *)unused;
         if (entry) unused = entry->object.next;
