@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cltrace.detect.workload import COUNTED_ONCE, Bucket, Key
-from cltrace.recording import apis, records
+from cltrace.recording import apis
 from cltrace.recording.model import UNNAMED
 
 
@@ -30,7 +30,7 @@ class Profile:
 
 def takes_device_time(key: Key) -> bool:
     """Chooses each launch, transfer and command buffer once."""
-    is_work = key.is_kernel or bool(records.DEVICE_WORK[apis.NUMBERS.get(key.kernel, 0)])
+    is_work = key.is_kernel or apis.is_device_work(apis.NUMBERS.get(key.kernel, 0))
     return key.dimension in COUNTED_ONCE and is_work
 
 

@@ -11,8 +11,6 @@ LAUNCH, TRANSFER, COMMAND, WAIT, BUILD, ALLOCATE, RELEASE, OTHER = (
     "other",
 )
 
-COMMAND_BUFFER = "clEnqueueCommandBufferKHR"  # a command that takes time, as launches do
-
 # Append only: a call's number is its position.
 # Routines without a hook get a number from 128 up, and a name in the dictionary.
 TABLE = (
@@ -79,10 +77,14 @@ TABLE = (
     ("clEnqueueMemcpyINTEL", TRANSFER),
     ("clEnqueueMemFillINTEL", TRANSFER),
     ("clEnqueueMigrateMemINTEL", TRANSFER),
-    (COMMAND_BUFFER, COMMAND),
+    ("clEnqueueCommandBufferKHR", COMMAND),
 )
 NUMBERS = {name: number for number, (name, _) in enumerate(TABLE)}
 
 
 def role(api: int) -> str:
     return TABLE[api][1] if api < len(TABLE) else OTHER
+
+
+def is_device_work(api: int) -> bool:
+    return role(api) in (LAUNCH, TRANSFER) or api == NUMBERS["clEnqueueCommandBufferKHR"]

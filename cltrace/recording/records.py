@@ -172,8 +172,7 @@ def having_role(*roles: str) -> Mask:
     return np.array([apis.role(api) in roles for api in range(256)])
 
 
-DEVICE_WORK = having_role(apis.LAUNCH, apis.TRANSFER)
-DEVICE_WORK[apis.NUMBERS[apis.COMMAND_BUFFER]] = True
+DEVICE_WORK: Mask = np.array([apis.is_device_work(api) for api in range(256)])
 ENQUEUES = having_role(apis.LAUNCH, apis.TRANSFER, apis.COMMAND)
 
 
