@@ -74,7 +74,7 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class Memory(Placed):
+class SavedMemory(Placed):
     """A buffer, an image, or SVM from the pointer on. Its place is where it was made."""
 
     size: int
@@ -99,7 +99,7 @@ class Argument:
     value: str | None = None  # a scalar's bytes, in hexadecimal
     local_bytes: int | None = None
     sampler: Sampler | None = None
-    memory: Memory | None = None
+    memory: SavedMemory | None = None
 
     @property
     def is_null(self) -> bool:

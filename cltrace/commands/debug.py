@@ -10,7 +10,7 @@ import click
 
 from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
-from cltrace.commands.findings import Findings, findings_in, ignore_option
+from cltrace.commands.findings import Shown, findings_in, ignore_option
 from cltrace.commands.inputs import POSITIVE, complain, opened
 from cltrace.commands.work import WorkFilter
 from cltrace.confidence import POSSIBLE
@@ -141,7 +141,7 @@ def _coverage(examiner: Examiner) -> list[str]:
     return lines
 
 
-def _has_finding(found: Findings) -> bool:
+def _has_finding(found: Shown) -> bool:
     """A refused call is the program's to handle, and shows in its own status if it does not."""
     for incident in found.incidents:
         is_guess = incident.kind == "violation" and incident.confidence == POSSIBLE

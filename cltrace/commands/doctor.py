@@ -7,10 +7,10 @@ from typing import NamedTuple
 import click
 
 from cltrace.commands.inputs import json_option, print_json
-from cltrace.doctor.client import Client, client_for
+from cltrace.doctor.client import ExporterClient, client_for
 from cltrace.doctor.devices import check_devices, find_devices
 from cltrace.doctor.exporter import check_exporter
-from cltrace.doctor.finding import FAILED, Finding
+from cltrace.doctor.finding import FAILED, CheckResult
 from cltrace.doctor.folder import check_folder
 from cltrace.doctor.hooks import check_hooks
 from cltrace.doctor.kernels import check_kernels, why_no_kernel_runs
@@ -37,7 +37,7 @@ def _address(_context: click.Context, _option: click.Parameter, text: str) -> _A
     return _Address(scheme, host.strip("[]") or "127.0.0.1", int(port))
 
 
-def _examine(folder: Path, exporter: _Address, client: Client) -> Iterator[Finding]:
+def _examine(folder: Path, exporter: _Address, client: ExporterClient) -> Iterator[CheckResult]:
     devices, trouble = find_devices()
     yield from check_devices(devices, trouble)
     if not trouble:

@@ -2,7 +2,7 @@
 
 import click
 
-from cltrace.commands.findings import Findings, findings_in, ignore_option
+from cltrace.commands.findings import Shown, findings_in, ignore_option
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import WorkFilter, work_options
 from cltrace.diagnosis.ignoring import Ignored
@@ -35,6 +35,6 @@ def command(
         gate(trips, found.silence)
 
 
-def print_verdicts(found: Findings) -> None:
+def print_verdicts(found: Shown) -> None:
     verdicts.print_verdicts(found.incidents, found.notable_hazards, found.events)
     verdicts.print_last_line(found.last_line)

@@ -38,7 +38,7 @@ ignore_option = click.option(
 
 
 @dataclass(frozen=True)
-class Findings:
+class Shown:
     incidents: list[Incident]
     hazards: list[Hazard]
     events: list[DriverEvent]
@@ -67,14 +67,14 @@ class Findings:
             complain(sentence)
 
 
-def hazards_in(evidence: Evidence, work: WorkFilter, ignored: Ignored) -> Findings:
+def hazards_in(evidence: Evidence, work: WorkFilter, ignored: Ignored) -> Shown:
     hazards = evidence.casebook.hazard_verdicts(work.has)
     shown = [each for each in hazards if not ignored.has_hazard(each.cause, each.kernels)]
     silence = evidence.silence.about_hazards().adding(work.caveats(evidence))
-    return Findings([], shown, [], len(hazards) - len(shown), work.scope, silence)
+    return Shown([], shown, [], len(hazards) - len(shown), work.scope, silence)
 
 
-def findings_in(evidence: Evidence, work: WorkFilter, ignored: Ignored) -> Findings:
+def findings_in(evidence: Evidence, work: WorkFilter, ignored: Ignored) -> Shown:
     """With only the hazards above `possible`."""
     casebook = evidence.casebook
     every = casebook.incidents()
@@ -83,7 +83,7 @@ def findings_in(evidence: Evidence, work: WorkFilter, ignored: Ignored) -> Findi
     shown = [each for each in incidents if not ignored.has_incident(each)]
     shown_hazards = [each for each in hazards if not ignored.has_hazard(each.cause, each.kernels)]
     joined = {event.id for incident in every for event in incident.driver_events}
-    return Findings(
+    return Shown(
         incidents=shown,
         hazards=shown_hazards,
         events=[] if work.scope else [e for e in casebook.gpu_events if e.id not in joined],

@@ -2,7 +2,7 @@
 
 import click
 
-from cltrace.commands.findings import Findings, hazards_in, ignore_option
+from cltrace.commands.findings import Shown, hazards_in, ignore_option
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import WorkFilter, work_options
 from cltrace.diagnosis.ignoring import Ignored
@@ -40,7 +40,7 @@ def command(
         gate(bool(found.notable_hazards), found.silence)
 
 
-def _print(found: Findings, show_all: bool) -> None:
+def _print(found: Shown, show_all: bool) -> None:
     shown = found.hazards if show_all else found.notable_hazards
     print_hazards(shown)
     hidden = len(found.hazards) - len(shown)

@@ -14,12 +14,12 @@ from rich.text import Text
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import Examination, Launch
 from cltrace.commands.inputs import POSITIVE, complain, json_option, print_json
-from cltrace.doctor.devices import Device, find_devices
+from cltrace.doctor.devices import ListedDevice, find_devices
 from cltrace.errors import CltraceError
 from cltrace.recording.model import POCL
 from cltrace.replay.examine import examine
 from cltrace.replay.options import sift
-from cltrace.replay.report import Report
+from cltrace.replay.report import ReplayReport
 from cltrace.replay.script import write_script
 from cltrace.replay.trials import Trial, run_trial
 from cltrace.replay.verdict import has_stray_access, troubled_runs
@@ -50,7 +50,7 @@ def _at_work(doing: str) -> Iterator[Callable[[str], None]]:
     yield say
 
 
-def _matching(wanted: str, devices: list[Device]) -> list[Device]:
+def _matching(wanted: str, devices: list[ListedDevice]) -> list[ListedDevice]:
     if wanted.isdecimal() and len(wanted) < 3:  # a longer number is part of a model's name
         return devices[int(wanted) : int(wanted) + 1]
     kinds = {
@@ -66,14 +66,14 @@ def _matching(wanted: str, devices: list[Device]) -> list[Device]:
     return exact or (named if wanted else [])
 
 
-def _is_at(device: Device, address: str) -> bool:
+def _is_at(device: ListedDevice, address: str) -> bool:
     """With a domain of four digits, of eight as nvidia-smi has it, or of none."""
     if not (device.pci and "." in address):
         return False
     return device.pci.endswith(address[-12:]) and address.count(":") in (1, 2)
 
 
-def _choose(names: list[str], launch: Launch) -> list[Device]:
+def _choose(names: list[str], launch: Launch) -> list[ListedDevice]:
     """With no name, the devices of the model that the capsule was saved on."""
     found, trouble = find_devices()
     devices = [each for each in found if each.platform.lower() != _OCLGRIND]
@@ -88,7 +88,9 @@ def _choose(names: list[str], launch: Launch) -> list[Device]:
     return list(dict.fromkeys(chosen))
 
 
-def _try(capsule: Capsule, device: Device, times: int, seconds: float, keep_going: bool) -> Trial:
+def _try(
+    capsule: Capsule, device: ListedDevice, times: int, seconds: float, keep_going: bool
+) -> Trial:
     trial = Trial(device.place, device.name, f"{device.platform} {device.driver_version}")
     with _at_work(f"Running it on device {trial.label}") as say:
         run_trial(
@@ -185,7 +187,7 @@ def command(
             click.echo(printable(f"Wrote {listed(written)}"), err=True)
         trials = [_try(capsule, each, times or 1, seconds, keep_going) for each in devices]
         may_run_all = not trials or any(map(troubled_runs, trials))
-        report = Report(capsule, _examine(path, seconds, may_run_all), trials)
+        report = ReplayReport(capsule, _examine(path, seconds, may_run_all), trials)
         if as_json:
             print_json(report.plain())
         else:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cltrace.doctor.child import plain_environment
-from cltrace.doctor.devices import Device, find_devices
+from cltrace.doctor.devices import ListedDevice, find_devices
 from cltrace.doctor.kernels import why_no_kernel_runs
 from cltrace.doctor.loader import load_errors
 from cltrace.errors import CltraceError
@@ -22,7 +22,7 @@ from cltrace.recording.model import POCL
 _PATIENCE_SECONDS = 60
 
 
-def pocl_device(tell: Tell) -> Device:
+def pocl_device(tell: Tell) -> ListedDevice:
     """The machine's own if it works. Otherwise this process's children get the fetched one."""
     try:
         return _working_pocl()
@@ -38,7 +38,7 @@ def pocl_device(tell: Tell) -> Device:
         ) from error
 
 
-def _working_pocl() -> Device:
+def _working_pocl() -> ListedDevice:
     devices, trouble = find_devices()
     device = next((each for each in devices if each.platform == POCL and each.is_cpu), None)
     if device is None:

@@ -33,7 +33,8 @@ class LongBuilds:
 
     def look(self, found: Detections) -> None:
         """The heartbeat is the clock, since it stands still while the process is suspended."""
-        rows, cells = self._history.unsettled, self._history.process.cells
+        rows = self._history.unsettled
+        cells = self._history.process.cells
         now = cells[layout.HEARTBEAT]
         building = (rows["end"] == 0) & (rows["doubtful"] == 0) & _BUILDS[rows["api"]]
         for index in np.flatnonzero(building):

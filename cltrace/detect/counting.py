@@ -53,7 +53,8 @@ def count_rows(
 ) -> Counts:
     """Group the rows by kernel, device and size. Each mask says which rows count for a figure:
     those `returned` give their bytes, and those `settled` their time."""
-    api, expected = rows["api"].astype(np.int64), rows["expected"] != 0
+    api = rows["api"].astype(np.int64)
+    expected = rows["expected"] != 0
     chosen = np.zeros(len(rows), bool)
     for mask in (begun, returned, settled, passed, failed):
         chosen |= False if mask is None else mask
@@ -87,7 +88,8 @@ def _times(rows: Table, settled: Mask | None, passed: Mask | None) -> dict[str, 
     own = rows["total"] == 0
     if not own.any():
         return {}
-    seconds, figures = records.run_seconds(rows), dict[str, NDArray[Any]]()
+    seconds = records.run_seconds(rows)
+    figures = dict[str, NDArray[Any]]()
     if settled is not None:
         figures["device_seconds"], figures["polled_seconds"] = (
             part * settled for part in records.seconds_by_timing(rows, seconds)
@@ -121,9 +123,11 @@ def _buckets(
         return
     keys = owner[at] << 10 | steps_of(size[at])
     order = np.argsort(keys)
-    keys, at = keys[order], at[order]
+    keys = keys[order]
+    at = at[order]
     starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    size, ordered = size[at], {name: values[at] for name, values in figures.items()}
+    size = size[at]
+    ordered = {name: values[at] for name, values in figures.items()}
     if "timed" in ordered:
         ordered["timed_size"] = size * ordered["timed"]
     columns = {}

@@ -11,13 +11,15 @@ from cltrace.recording.records import Mask
 
 _FATAL_TO_LEAVE = records.DEVICE_WORK | records.having_role(apis.WAIT, apis.BUILD)
 _LAST_KERNELS = 8
-_FAILING_NS, _JUST_REFUSED_NS = 60_000_000_000, 2_000_000_000
+_FAILING_NS = 60_000_000_000
+_JUST_REFUSED_NS = 2_000_000_000
 
 
 def detect_death(
     history: History, stalls: list[Stall], newest_error: Error | None, found: Detections
 ) -> None:
-    ending, last = history.process.cells.ending, history.last_sign_of_life
+    ending = history.process.cells.ending
+    last = history.last_sign_of_life
     signal = ending.code if ending.how == "signal" else None
     since_error = last - newest_error.last_ns if newest_error else np.inf
     was_failing = newest_error is not None and newest_error.on_device and since_error < _FAILING_NS
@@ -27,7 +29,8 @@ def detect_death(
     if stalls and all(stall.gate for stall in stalls) and signal not in signals.CRASHES:
         return  # nothing was running, and the stall has said it all
     window = history.window(PRESENT, last)
-    rows, unfinished = window.rows, _unfinished(history, window)
+    rows = window.rows
+    unfinished = _unfinished(history, window)
     inside = (rows["end"] == 0) & (rows["doubtful"] == 0) & _FATAL_TO_LEAVE[rows["api"]]
     subjects = rows.compress(inside if inside.any() else unfinished)
     last_launches = []
@@ -44,7 +47,8 @@ def detect_death(
         last_launches = window.calls(latest)[::-1]
         place = (rows.compress(latest) if latest.any() else rows)[::-1]
     subject = int(subjects["call"][0]) if len(subjects) else 0
-    device, context = int(place["device"][0]), int(place["context"][0])
+    device = int(place["device"][0])
+    context = int(place["context"][0])
     facts, calls = window.facts(DEATH, 0, device, context, subject, unfinished)
     death = Death(**vars(facts), signal=signal, last_launches=last_launches)
     # The recorder leaves SIGTERM alone, so an unknown ending is most often a plain shutdown.
@@ -55,7 +59,8 @@ def detect_death(
 
 
 def _unfinished(history: History, window: CallWindow) -> Mask:
-    rows, unfinished = window.rows, window.unfinished(None, PRESENT)
+    rows = window.rows
+    unfinished = window.unfinished(None, PRESENT)
     if transfer := history.process.awaited_transfer():
         # The last thing that the process did may have been to wait for a dropped transfer.
         waited = rows["call"] == transfer

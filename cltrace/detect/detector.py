@@ -52,7 +52,8 @@ class Detector:
         self._errors = Errors(self._history, self._sizes, self._stalls, self._losses)
         self._unknown_hazards = 0
         self._unknown_ending: str | None = None
-        self._recording, self._found = recording, Detections()
+        self._recording = recording
+        self._found = Detections()
         self._tallies: dict[str, HazardTally] = {}  # as last reported, by hazard
 
     @property
@@ -157,7 +158,8 @@ class Detector:
             self._unknown_ending = self._found.unexplained.id if self._found.unexplained else None
 
     def take_detections(self) -> Detections:
-        found, self._found = self._found, Detections()
+        found = self._found
+        self._found = Detections()
         for facts in found.changed.values():
             if isinstance(facts, Stall) and not facts.is_build:
                 self._losses.note_stall()

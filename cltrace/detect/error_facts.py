@@ -24,7 +24,8 @@ def error_at(
     if flooded:
         window.calls_kept = _CALLS_KEPT_IN_A_FLOOD
     unfinished, since = _unfinished(window, failure, row, earlier)
-    device, call = int(row["device"][0]), int(failure["call"])
+    device = int(row["device"][0])
+    call = int(failure["call"])
     facts, calls = window.facts(ERROR, seq, device, context, call, unfinished, since)
     note = history.process.note(int(failure["note"])) or Note()
     error = Error(

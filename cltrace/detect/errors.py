@@ -64,7 +64,9 @@ class Errors:
         self, history: History, sizes: SizeCounter, stalls: Stalls, losses: Losses
     ) -> None:
         self._losses = losses
-        self._history, self._sizes, self._stalls = history, sizes, stalls
+        self._history = history
+        self._sizes = sizes
+        self._stalls = stalls
         self._recoveries = Recoveries(history.process.names)
         self._by_context: dict[int, _Incident] = {}  # the latest on the device
         self._by_signature: dict[_Signature, _Incident] = {}  # the latest refusal of each kind
@@ -138,7 +140,8 @@ class Errors:
             elif not failures["flags"][index]:
                 # A wrap took the call's record. Among others with its code, it is no news.
                 kept[index] = not (known & (failures["code"] == failures["code"][index])).any()
-        failures, rows = failures.compress(kept), rows.compress(kept)
+        failures = failures.compress(kept)
+        rows = rows.compress(kept)
         if len(failures):
             self._losses.note_failures(failures, rows)
         return failures, rows
@@ -184,7 +187,8 @@ class Errors:
             found.refusals.setdefault(error.id, []).extend(counts)
 
     def _note_jobs(self, incident: _Incident, rows: Table, batch: Batch) -> None:
-        error, in_jobs = incident.error, rows.compress(rows["job"] != 0)
+        error = incident.error
+        in_jobs = rows.compress(rows["job"] != 0)
         if incident.repeats == 1 or not len(in_jobs) or len(error.repeated_in) >= MAX_REPEATED_IN:
             return
         one_of_each = in_jobs["call"][np.unique(in_jobs["scope"], return_index=True)[1]]
@@ -197,7 +201,8 @@ class Errors:
         self, batch: Batch, failure: np.void, row: Table, good: Table, found: Detections
     ) -> _Sorted | None:
         """None for a failure that is no news: the program has not noticed it, or expects it."""
-        time, flags = int(failure["time"]), int(failure["flags"])
+        time = int(failure["time"])
+        flags = int(failure["flags"])
         unnoticed = bool(flags & layout.PROBED)
         if first := self._echoed(failure, row, good):
             first.last_ns = time
@@ -230,7 +235,8 @@ class Errors:
         return incident
 
     def _signature(self, failure: np.void, row: Table) -> _Signature:
-        names, api = self._history.process.names, row["api"][0]
+        names = self._history.process.names
+        api = row["api"][0]
         return _Signature(
             names.api(api),
             int(failure["code"]),
@@ -241,7 +247,8 @@ class Errors:
 
     def _echoed(self, failure: np.void, row: Table, good: Table) -> _Incident | None:
         """The earlier incident that this failure only follows from."""
-        context, code = int(failure["context"]), int(failure["code"])
+        context = int(failure["context"])
+        code = int(failure["code"])
         is_dead = bool(failure["flags"] & layout.DEAD)
         first = self._by_context.get(context)
         if first is not None and first.error.dead:

@@ -12,9 +12,14 @@ from cltrace.recording.calls import Call
 from cltrace.recording.model import Device, Holding, Identity, Library, Line, Memory, Note
 from cltrace.text import format_site
 
-ERROR, STALL, DEATH, VIOLATION = "error", "stall", "death", "violation"
+ERROR = "error"
+STALL = "stall"
+DEATH = "death"
+VIOLATION = "violation"
 # How a stall has ended.
-FINISHED, PROCESS_ENDED, UNTRACKED = "finished", "process ended", "untracked"
+FINISHED = "finished"
+PROCESS_ENDED = "process ended"
+UNTRACKED = "untracked"
 # With no limit known, a shorter run is not taken for a timeout.
 WATCHDOG_SECONDS_AT_LEAST = 1.0
 MAX_REPEATED_IN = 200

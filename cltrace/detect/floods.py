@@ -16,11 +16,13 @@ FloodKind: TypeAlias = tuple[object, ...]
 
 class Floods:
     def __init__(self, names: Names, sizes: SizeCounter) -> None:
-        self._names, self._sizes = names, sizes
+        self._names = names
+        self._sizes = sizes
 
     def kind_of_refusal(self, batch: Batch, failure: np.void, row: Table) -> FloodKind | None:
         """From its record alone, which is cheap. None if the device may have failed."""
-        code, call = int(failure["code"]), row[0]
+        code = int(failure["code"])
+        call = row[0]
         blocks = call["flags"] & layout.BLOCKING and not codes.is_misuse(code)
         if failure["flags"] or blocks or code == codes.ERROR_IN_WAIT_LIST:
             return None

@@ -20,7 +20,9 @@ class History:
         self.progress: dict[int, int] = {}  # context -> when a command last ended there
         self.last_good_launch: dict[int, int] = {}  # context -> the newest launch to complete
         self._records_lost = 0
-        self._settled, self._unsettled, self._lists = NO_ROWS, NO_ROWS, NO_RECORDS
+        self._settled = NO_ROWS
+        self._unsettled = NO_ROWS
+        self._lists = NO_RECORDS
         self._batch: Batch | None = None
         self._all: Words | None = None
 
@@ -33,7 +35,8 @@ class History:
         return max(self.process.cells[layout.HEARTBEAT], int(self.unsettled["time"].max(initial=0)))
 
     def open_batch(self, batch: Batch) -> None:
-        self._batch, self._all = batch, None
+        self._batch = batch
+        self._all = None
         self._records_lost += batch.lost
 
     def close_batch(self, batch: Batch) -> None:
@@ -63,7 +66,8 @@ class History:
             (self.progress, ended, "seen"),
             (self.last_good_launch, launches, "call"),
         ):
-            contexts, values = rows["context"][chosen], rows[column][chosen]
+            contexts = rows["context"][chosen]
+            values = rows[column][chosen]
             if len(contexts) and (contexts == contexts[0]).all():
                 pairs = [(int(contexts[0]), int(values.max()))]
             else:

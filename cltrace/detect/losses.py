@@ -81,7 +81,8 @@ class Losses:
         missing = Counter(dict(enumerate(totals["failed"].tolist()))) - _by_number(
             self.read.by_total
         )
-        app, names = self._recording.identity.app, self._recording.names
+        app = self._recording.identity.app
+        names = self._recording.names
         return count_lost_refusals(app, names, totals, missing, lost.keys() <= _SIZE_CODES)
 
     def describe(self, spots: BlindSpots, stall_limit_ratio: float) -> BlindSpots:

@@ -35,7 +35,8 @@ class SizeCounter:
         self._suspected.add(call)
 
     def count_batch(self, batch: Batch) -> Counts:
-        rows, passed = batch.rows, batch.passed.copy()
+        rows = batch.rows
+        passed = batch.passed.copy()
         if self._suspected:
             passed &= ~np.isin(rows["call"], list(self._suspected))
         long = passed & (rows["api"] == records.LAUNCH)
@@ -50,10 +51,12 @@ class SizeCounter:
 
     def count_held_back(self, now: int | None) -> Counts:
         """Those that no failure can be blamed on any more; all, without `now`."""
-        suspected, self._suspected = list(self._suspected), set()
+        suspected = list(self._suspected)
+        self._suspected = set()
         if not self.holds_back:
             return []
-        rows, progress = rows_of(self._held_back), self._history.progress
+        rows = rows_of(self._held_back)
+        progress = self._history.progress
         failed = np.isin(rows["call"], suspected)
         age = np.inf if now is None else now - rows["seen"].astype(np.float64)
         followed = np.array([progress.get(c, 0) for c in rows["context"].tolist()]) > rows["seen"]

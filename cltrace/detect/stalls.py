@@ -52,7 +52,8 @@ class Stalls:
         if rows["stall_limit"].view(np.uint16).any():  # NumPy is slow with 16-bit floats
             limits = rows["stall_limit"].astype(np.float64)
             least = limits.min(initial=self._shortest / 1e9, where=limits > 0)
-            self._shortest, self._jobs_have_limits = int(least * 1e9), True
+            self._shortest = int(least * 1e9)
+            self._jobs_have_limits = True
             self.longest_limit = float(limits.max(initial=self.longest_limit))
 
     def _own_limit(self, row: Table, seq: int, now: int) -> float | None:
@@ -82,7 +83,8 @@ class Stalls:
         known &= (reports["seq"] > self._read_to) & (reports["seq"] < before)
         self._read_to = int(reports["seq"][known].max(initial=self._read_to))
         for report, index in zip(reports.compress(known), at[known].tolist(), strict=True):
-            row, time = batch.rows[index : index + 1], int(report["time"])
+            row = batch.rows[index : index + 1]
+            time = int(report["time"])
             since = max(int(row["time"][0]), int(report["first_started"]))
             if any(stall.anchor != row["call"][0] for stall in self.ongoing.values()):
                 self._end_finished(batch, found, int(report["seq"]))  # a batch can hold several
@@ -98,7 +100,8 @@ class Stalls:
                 self._stalled(found, row, since, time, int(report["seq"]))
 
     def _last_progress(self, batch: Batch, row: Table, before: int) -> int:
-        rows, context = batch.rows, int(row["context"][0])
+        rows = batch.rows
+        context = int(row["context"][0])
         seen = rows["seen"][(rows["context"] == context) & (rows["seen"] <= before)]
         return max(int(seen.max(initial=0)), self._history.progress.get(context, 0))
 
@@ -130,7 +133,8 @@ class Stalls:
 
     def look(self, now: int | None, found: Detections) -> None:
         """Open waits, from the header's cells. `now` is None once the process has gone."""
-        cells, rows = self._history.process.cells, self._history.unsettled
+        cells = self._history.process.cells
+        rows = self._history.unsettled
         if not len(rows):
             return
         self._note_limits(rows)
@@ -185,7 +189,8 @@ class Stalls:
         gate: Line | None,
         own_limit: float | None,
     ) -> None:
-        window, context = self._history.window(seq, now), int(row["context"][0])
+        window = self._history.window(seq, now)
+        context = int(row["context"][0])
         rows = window.rows
         unfinished = window.unfinished(context) & (rows["seen"] == 0)
         anchor = int(
@@ -236,9 +241,11 @@ class Stalls:
 
     def hand_over(self, error: Error) -> Error:
         """A stall that ends in an error is that error's incident."""
-        stall, longest = self.ongoing.pop(error.context, None), error.work.longest
+        stall = self.ongoing.pop(error.context, None)
+        longest = error.work.longest
         # A kernel that the watchdog cut off can read as complete, and so seem to have ended well.
-        ended, self._last_ended = self._last_ended, None
+        ended = self._last_ended
+        self._last_ended = None
         if stall is None and ended and longest and longest.id == ended.anchor:
             stall = ended
         if stall is None:

@@ -19,7 +19,8 @@ class Usage:
 
 
 def _memory_uses(recording: Recording) -> list[MemoryUse]:
-    names, lines = recording.names, recording.memory_by_line()
+    names = recording.names
+    lines = recording.memory_by_line()
     return [
         MemoryUse(
             process=recording.identity,

@@ -20,7 +20,8 @@ _THREADS_KEPT = 64
 _READ = apis.NUMBERS["clEnqueueReadBuffer"]
 # A launch that was reported complete may still be the one that the watchdog ended: for this long
 # in any case, and for the longer time if nothing has completed since.
-JUST_BEFORE_NS, LAST_BEFORE_NS = 2_000_000_000, 30_000_000_000
+JUST_BEFORE_NS = 2_000_000_000
+LAST_BEFORE_NS = 30_000_000_000
 
 
 class CallWindow:
@@ -30,7 +31,10 @@ class CallWindow:
         self, process: Process, words: Words, lists: Words, seq: int, time: int, lost: int
     ) -> None:
         self.calls_kept = CALLS_KEPT
-        self._process, self._lists, self.time, self._lost = process, lists, time, lost
+        self._process = process
+        self._lists = lists
+        self.time = time
+        self._lost = lost
         words = words[: np.searchsorted(words[:, 2], np.uint64(seq))]
         # Of what had long been over by then, only the latest matters.
         known = rows_of(words)
@@ -75,7 +79,8 @@ class CallWindow:
 
     def let_go(self, wait: Table, unfinished: Mask) -> Mask:
         """Commands that the recorder stopped tracking, and that may be what holds `wait` up."""
-        rows, context = self.rows, wait["context"][0]
+        rows = self.rows
+        context = wait["context"][0]
         untracked: Mask = rows["status_flags"] & layout.UNTRACKED != 0
         untracked &= records.ENQUEUES[rows["api"]]
         awaited = np.zeros(len(rows), bool)
@@ -147,7 +152,8 @@ class CallWindow:
         began: int | None = None,
     ) -> tuple[Facts, list[Call]]:
         """What every kind of incident has, and the calls to keep with it."""
-        process, began = self._process, self.time if began is None else began
+        process = self._process
+        began = self.time if began is None else began
         work, calls = self._work(context, subject, unfinished, after_seq)
         facts = Facts(
             id=incident_id(process.id, kind, number),
@@ -169,12 +175,14 @@ class CallWindow:
     def _work(
         self, context: int, subject: int, unfinished: Mask, after_seq: int
     ) -> tuple[Work, dict[int, Call]]:
-        rows, kept = self.rows, self._worth_keeping(unfinished)
+        rows = self.rows
+        kept = self._worth_keeping(unfinished)
         number, seconds = self._longest_launch(context, unfinished, after_seq)
         chosen = kept | (rows["call"] == subject) | (rows["call"] == number)
         chosen[-self.calls_kept :] = True
         calls = {call.id: call for call in self.calls(chosen)}
-        listed, longest = [calls[each] for each in rows["call"][kept].tolist()], calls.get(number)
+        listed = [calls[each] for each in rows["call"][kept].tolist()]
+        longest = calls.get(number)
         healthy_ns = self._last_healthy(context, unfinished)
         work = Work(
             healthy_ns=min(healthy_ns, longest.start_ns)

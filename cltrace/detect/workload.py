@@ -12,9 +12,12 @@ from cltrace.recording.model import UNNAMED
 
 BYTES, WORK_ITEMS, JOB_SIZE = DIMENSIONS = ("bytes", "work_items", "job_size")
 # In place of a dimension: calls whose size was not kept, and calls within expected_errors().
-UNSIZED, EXPECTED = "unsized", "expected"
+UNSIZED = "unsized"
+EXPECTED = "expected"
 COUNTED_ONCE = (BYTES, UNSIZED, EXPECTED)  # every call is under exactly one of these
-DEVICE, SAMPLED, POLLED = "device", "sampled", "polled"
+DEVICE = "device"
+SAMPLED = "sampled"
+POLLED = "polled"
 ENOUGH_SAMPLES = 10
 STEPS_PER_DOUBLING = 4
 MAX_KERNELS = 1000

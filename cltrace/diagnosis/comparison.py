@@ -91,7 +91,8 @@ class Comparison:
 
 def compare(new: Mapping[Key, Bucket], old: Mapping[Key, Bucket]) -> Comparison:
     """Over all apps and devices: a release may run under another name, or on another card."""
-    sizes, old_sizes = _by_subject(new), _by_subject(old)
+    sizes = _by_subject(new)
+    old_sizes = _by_subject(old)
     earlier = {(entry.kernel, entry.is_kernel): entry for entry in profile_of(old).entries}
     rows = []
     for entry in profile_of(new).entries:
@@ -141,9 +142,12 @@ def _compared(entry: ProfileEntry, new: _BySize, old: _BySize) -> Compared:
 
 
 def _size_change(dimension: str, new: Bucket, old: Bucket) -> SizeChange:
-    size, old_size = new.timed_size / new.timed, old.timed_size / old.timed
-    seconds, old_seconds = new.timed_seconds / new.timed, old.timed_seconds / old.timed
-    margins, noise = (_margin(new), _margin(old)), None
+    size = new.timed_size / new.timed
+    old_size = old.timed_size / old.timed
+    seconds = new.timed_seconds / new.timed
+    old_seconds = old.timed_seconds / old.timed
+    margins = (_margin(new), _margin(old))
+    noise = None
     if margins[0] is not None and margins[1] is not None:
         # Sizes within one step differ by up to 19%, and the time may follow their square.
         by_size = old_seconds * abs((size / old_size) ** 2 - 1) if old_size else 0

@@ -119,7 +119,8 @@ def _cases(
     cases = {}
     for key, facts in known.items():
         others = hit[joins[key][0].event.id] - {facts.recording} if joins[key] else ()
-        times, seconds = run_times[facts.device.label], facts.work.run_seconds
+        times = run_times[facts.device.label]
+        seconds = facts.work.run_seconds
         alike = bisect_right(times, seconds * 1.1) - bisect_left(times, seconds * 0.9)
         watchdog = watchdog_of(facts.device.label, watchdog_seconds, learned)
         cases[key] = Case(
@@ -131,7 +132,9 @@ def _cases(
 def _incident(
     case: Case, cause: Cause, verdict: Verdict, ranking: Ranking, log_given: bool
 ) -> Incident:
-    facts, error, confidence = case.facts, case.error, verdict.confidence
+    facts = case.facts
+    error = case.error
+    confidence = verdict.confidence
     suspects = ranking.rank(verdict.suspects)
     if facts.unseen.libraries and verdict.assumes_all_work_seen:
         confidence = LIKELY if confidence == CONFIRMED else POSSIBLE

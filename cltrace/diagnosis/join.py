@@ -13,7 +13,8 @@ from cltrace.recording import codes
 from cltrace.recording.model import Device
 
 _SECOND = 1_000_000_000
-BEFORE_NS, AFTER_NS = 2 * _SECOND, 10 * _SECOND
+BEFORE_NS = 2 * _SECOND
+AFTER_NS = 10 * _SECOND
 _NAMED_AFTER_NS = 30 * _SECOND
 _LOG_CLOCK_SLACK_NS = 3 * _SECOND
 _LONGEST_BURST_NS = 60 * _SECOND

@@ -52,7 +52,9 @@ def memory(uses: Iterable[MemoryUse]) -> list[DeviceMemory]:
 
 def _device_memory(use: MemoryUse) -> DeviceMemory:
     whose = (use.process.app, use.process.pid, use.device.label)
-    live, peak, unused = use.memory.live, use.memory.peak, use.memory.pool_held
+    live = use.memory.live
+    peak = use.memory.peak
+    unused = use.memory.pool_held
     # A recording of version 1 has the device's figures alone.
     lines = use.lines or [MemoryLine(None, None, 0, max(live - unused, 0), 0, peak)]
     entries = [

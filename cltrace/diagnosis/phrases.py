@@ -82,9 +82,11 @@ def driver_of(facts: Facts) -> str:
 
 
 def memory_in_use(facts: Facts) -> str:
-    total, memory = facts.device.global_mem_bytes, facts.memory
+    total = facts.device.global_mem_bytes
+    memory = facts.memory
     share = f" of the device's {format_bytes(total)} ({memory.live / total:.0%})" if total else ""
-    live, peak = format_bytes(memory.live), format_bytes(memory.peak)
+    live = format_bytes(memory.live)
+    peak = format_bytes(memory.peak)
     return f"This process had {live} live{share}; its peak was {peak}."
 
 

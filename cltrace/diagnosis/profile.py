@@ -62,7 +62,8 @@ def profile_of(buckets: Mapping[Key, Bucket]) -> Profile:
 def _unnamed_launches(merged: Mapping[tuple[str, bool], Bucket]) -> int:
     """What the named kernels leave of the whole: a launch of which half was overwritten may have
     its beginning under its name and its end here, or the other way round."""
-    whole, named = Bucket(), 0
+    whole = Bucket()
+    named = 0
     for (kernel, is_kernel), bucket in merged.items():
         if is_kernel:
             whole.add(bucket)

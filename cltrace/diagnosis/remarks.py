@@ -20,7 +20,8 @@ def opening(case: Case) -> list[str]:
 
 def _failure(error: Error) -> str:
     """What went wrong, as the application met it."""
-    call, code = error.call, describe_code(error.code)
+    call = error.call
+    code = describe_code(error.code)
     subject = call.api if call else "A call"
     if call and call.kernel:
         subject += f" of {call.kernel}"
@@ -73,7 +74,9 @@ def leader(suspects: list[Suspect]) -> str:
 
 
 def closing(case: Case, suspects: list[Suspect], incidents: int) -> list[str]:
-    facts, error, lines = case.facts, case.error, []
+    facts = case.facts
+    error = case.error
+    lines = []
     is_understood = knows_driver_of(facts.device) and not facts.host.kernel_log_unclear
     if facts.host.kernel_log_seen and is_understood and facts.on_device and not case.joined:
         lines.append("The kernel log was being read, and shows nothing on this device then.")

@@ -10,7 +10,9 @@ from cltrace.detect.workload import BYTES, DIMENSIONS, EXPECTED, UNSIZED, Bucket
 
 LEVEL = 0.01
 TEST = "one-sided Fisher exact test at each step between sizes, Bonferroni-corrected, level 0.01"
-DEPENDENT, INDEPENDENT, TOO_FEW = "size_dependent", "size_independent", "too_few"
+DEPENDENT = "size_dependent"
+INDEPENDENT = "size_independent"
+TOO_FEW = "too_few"
 # With fewer failures or passes, a test that finds nothing has shown nothing.
 _ENOUGH = 5
 _FORECAST_POINTS = 4
@@ -96,7 +98,9 @@ def _merged(
 def _kernel(
     app: str, kernel: str, buckets: dict[Key, Bucket], watchdog_of: Callable[[str], float | None]
 ) -> KernelSizes:
-    dimensions, totals, steps_of = {}, {}, {}
+    dimensions = {}
+    totals = {}
+    steps_of = {}
     for name in DIMENSIONS:
         own = {key: bucket for key, bucket in buckets.items() if key.dimension == name}
         if own:
@@ -164,7 +168,9 @@ def _classes(
 def _most_significant_step(steps: list[Bucket]) -> tuple[float, int]:
     failures = sum(bucket.failures for bucket in steps)
     total = failures + sum(bucket.passed for bucket in steps)
-    best, above, failed_above = (1.0, 0), 0, 0
+    best = (1.0, 0)
+    above = 0
+    failed_above = 0
     for at in range(len(steps) - 1, 0, -1):
         above += steps[at].passed + steps[at].failures
         failed_above += steps[at].failures

@@ -23,7 +23,8 @@ def source_of(facts: Facts, saved: SavedLaunch | None) -> Source | None:
         if not (isinstance(facts, Violation) and facts.damage and facts.call):
             return None
         return Source(facts.call.kernel or "", facts.damage.argument or None)
-    launch, excerpt = saved.launch, saved.excerpt(finding)
+    launch = saved.launch
+    excerpt = saved.excerpt(finding)
     return Source(
         kernel=launch.kernel,
         argument=None if finding.position is None else launch.arguments[finding.position].name,
@@ -41,7 +42,8 @@ def _header(launch: Launch, finding: Finding) -> str | None:
 
 
 def quoted_line(saved: SavedLaunch, finding: Finding) -> str:
-    header, text = _header(saved.launch, finding), saved.text(finding)
+    header = _header(saved.launch, finding)
+    text = saved.text(finding)
     return f"line {finding.line}{f' of {header}' if header else ''}:  {text}" if text else ""
 
 
@@ -53,7 +55,8 @@ def evidence(saved: SavedLaunch | None) -> list[str]:
     """The capsule's other findings, and how far the replay went."""
     if saved is None:
         return []
-    launch, main = saved.launch, culprit(saved.launch)
+    launch = saved.launch
+    main = culprit(saved.launch)
     told = main and (main.cause, main.position, main.line)
     lines = [
         f"Also, {words.describe(launch, each)}{f', at line {each.line}' if each.line else ''}."
@@ -68,7 +71,9 @@ def evidence(saved: SavedLaunch | None) -> list[str]:
 def unseen(saved: SavedLaunch | None) -> list[str]:
     if saved is None:
         return []
-    launch, main, lines = saved.launch, culprit(saved.launch), []
+    launch = saved.launch
+    main = culprit(saved.launch)
+    lines = []
     examination = launch.examination
     if examination is None:
         lines.append(f"The line: the launch has not been replayed yet. Run {replay_advice(saved)}")

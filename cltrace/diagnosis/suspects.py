@@ -20,7 +20,9 @@ class Ranking:
     def __init__(
         self, app: str, sets: list[set[str]], passed: Mapping[tuple[str, str], int]
     ) -> None:
-        self.total, self._app, self._passed = len(sets), app, passed
+        self.total = len(sets)
+        self._app = app
+        self._passed = passed
         self._suspected = Counter(kernel for kernels in sets for kernel in kernels)
         runs = sum(self._harmless(kernel) + count for kernel, count in self._suspected.items())
         self._unexplained = math.log(_SECOND_CULPRIT * max(self.total, 1) / max(runs, 1))
@@ -40,8 +42,10 @@ class Ranking:
         for kernel in order:
             launch = firsts[kernel]
             suspect = Suspect(kernel, launch.id, launch.site, launch.bytes, launch.work_items)
-            suspect.user_site, suspect.arg_bytes = launch.user_site, launch.arg_bytes
-            suspect.job, suspect.item = launch.job, launch.item
+            suspect.user_site = launch.user_site
+            suspect.arg_bytes = launch.arg_bytes
+            suspect.job = launch.job
+            suspect.item = launch.item
             suspect.incidents = max(self._suspected[kernel], 1)
             suspect.harmless_launches = self._harmless(kernel)
             suspect.rank = len(suspects) + 1

@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChildOutcome:
     said: list[dict[str, Any]]  # the JSON lines that it printed
     complaints: list[str]  # the lines of its stderr
     trouble: str | None  # how it ended, unless it ended well
@@ -32,7 +32,7 @@ def plain_environment() -> dict[str, str]:
 
 def run_module(
     module: str, *arguments: str, environment: Mapping[str, str], patience: float = PATIENCE_SECONDS
-) -> Outcome:
+) -> ChildOutcome:
     # Files, not pipes: a child stuck in the driver survives SIGKILL, and would hold a pipe open.
     # And an empty folder, because `-m` imports from the current one.
     with (
@@ -66,7 +66,7 @@ def run_module(
         complaints = [line.strip() for line in errors if line.strip()]
     if trouble and complaints:
         trouble += f" ({complaints[-1][:300]})"
-    return Outcome(said, complaints, trouble)
+    return ChildOutcome(said, complaints, trouble)
 
 
 def _ending(status: int) -> str | None:

@@ -23,7 +23,7 @@ _TLS_KEYS = (
 
 
 @dataclass(frozen=True)
-class Client:
+class ExporterClient:
     context: ssl.SSLContext | None = None
     server_name: str = ""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
@@ -40,10 +40,10 @@ class Client:
             return response.status, response.read(_MAX_PAGE_BYTES).decode(errors="replace")
 
 
-def client_for(scheme: str, path: Path | None) -> Client:
+def client_for(scheme: str, path: Path | None) -> ExporterClient:
     """Without a scheme, it speaks TLS if the file has a `tls_config`."""
     if path is None:
-        return Client(ssl.create_default_context() if scheme == "https" else None)
+        return ExporterClient(ssl.create_default_context() if scheme == "https" else None)
     content = read_file(path)
     try:
         top = Section.of_file(path, content, _KEYS)
@@ -52,7 +52,7 @@ def client_for(scheme: str, path: Path | None) -> Client:
             top.section("basic_auth", _PASSWORD_KEYS),
         )
         uses_tls = scheme == "https" if scheme else "tls_config" in top.keys
-        return Client(
+        return ExporterClient(
             _context(secure) if uses_tls else None, secure.text("server_name"), _headers(user)
         )
     except CltraceError as error:

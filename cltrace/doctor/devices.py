@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from cltrace.diagnosis.compiler import GET_POCL
 from cltrace.doctor.child import plain_environment, run_module
-from cltrace.doctor.finding import FAILED, OK, WARNING, Finding
+from cltrace.doctor.finding import FAILED, OK, WARNING, CheckResult
 
 
 @dataclass(frozen=True)
-class Device:
+class ListedDevice:
     place: str  # PLATFORM:DEVICE, by index
     name: str
     platform: str
@@ -19,28 +19,28 @@ class Device:
     pci: str | None
 
 
-def find_devices() -> tuple[list[Device], str | None]:
+def find_devices() -> tuple[list[ListedDevice], str | None]:
     """The devices, and what went wrong while listing them."""
     outcome = run_module("cltrace.doctor.survey", environment=plain_environment())
-    return [Device(**said) for said in outcome.said], outcome.trouble
+    return [ListedDevice(**said) for said in outcome.said], outcome.trouble
 
 
-def check_devices(devices: list[Device], trouble: str | None) -> Iterator[Finding]:
+def check_devices(devices: list[ListedDevice], trouble: str | None) -> Iterator[CheckResult]:
     for device in devices:
         what = f"{device.name} ({device.platform}, driver {device.driver_version})"
         if device.pci:
-            yield Finding("devices", OK, f"{what} at PCI address {device.pci}")
+            yield CheckResult("devices", OK, f"{what} at PCI address {device.pci}")
         elif device.is_gpu:
-            yield Finding(
+            yield CheckResult(
                 "devices",
                 WARNING,
                 f"{what} gives no PCI address, so driver events cannot be tied to it for certain",
                 "use a driver that has cl_khr_pci_bus_info, or NVIDIA's or AMD's attribute query",
             )
         else:
-            yield Finding("devices", OK, f"{what}, no PCI address")
+            yield CheckResult("devices", OK, f"{what}, no PCI address")
     if devices[1:] and devices[0].platform == "Oclgrind":
-        yield Finding(
+        yield CheckResult(
             "devices",
             WARNING,
             "the simulator Oclgrind is the first platform, so a program of this environment that "
@@ -49,9 +49,9 @@ def check_devices(devices: list[Device], trouble: str | None) -> Iterator[Findin
         )
     if trouble:
         remedy = "see whether `clinfo` works; if it does, reinstall pyopencl, and else the driver"
-        yield Finding("devices", FAILED, f"listing the devices {trouble}", remedy)
+        yield CheckResult("devices", FAILED, f"listing the devices {trouble}", remedy)
     elif not devices:
-        yield Finding(
+        yield CheckResult(
             "devices",
             FAILED,
             "pyopencl finds no OpenCL device",

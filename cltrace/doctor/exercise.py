@@ -31,7 +31,7 @@ class Unsupported(Exception):
     pass
 
 
-class Bench:
+class Fixtures:
     def __init__(self, device: Any) -> None:
         self.device = device
         self.host = np.zeros(SIZE, np.uint8)
@@ -41,7 +41,7 @@ class Bench:
         self.b: Any = None
 
 
-def set_up(on: Bench) -> Calls:
+def set_up(on: Fixtures) -> Calls:
     on.context = cl.Context([on.device])
     yield "clCreateContext", 0
     on.queue = cl.CommandQueue(on.context)
@@ -52,7 +52,7 @@ def set_up(on: Bench) -> Calls:
     yield "clCreateBuffer", SIZE
 
 
-def transfers(on: Bench) -> Calls:
+def transfers(on: Fixtures) -> Calls:
     cl.enqueue_copy(on.queue, on.a, on.host)
     yield "clEnqueueWriteBuffer", SIZE
     cl.enqueue_copy(on.queue, on.host[:100], on.a)
@@ -71,7 +71,7 @@ def transfers(on: Bench) -> Calls:
     yield "clEnqueueUnmapMemObject", 0
 
 
-def rectangles(on: Bench) -> Calls:
+def rectangles(on: Fixtures) -> Calls:
     corners = {"buffer_origin": (0, 0), "host_origin": (0, 0)}
     cl.enqueue_copy(on.queue, on.a, on.host, region=(8, 3), **corners)
     yield "clEnqueueWriteBufferRect", 24
@@ -81,7 +81,7 @@ def rectangles(on: Bench) -> Calls:
     yield "clEnqueueCopyBufferRect", 40
 
 
-def launches(on: Bench) -> Calls:
+def launches(on: Fixtures) -> Calls:
     kernel = cl.Kernel(cl.Program(on.context, SOURCE).build(cache_dir=False), "count")
     yield "clBuildProgram", 0
     kernel(on.queue, (SIZE,), None, on.a)
@@ -90,7 +90,7 @@ def launches(on: Bench) -> Calls:
     yield "clEnqueueNDRangeKernel", SIZE
 
 
-def linking(on: Bench) -> Calls:
+def linking(on: Fixtures) -> Calls:
     if not on.device.linker_available:
         raise Unsupported("the device has no linker")
     compiled = cl.Program(on.context, SOURCE).compile()
@@ -99,7 +99,7 @@ def linking(on: Bench) -> Calls:
     yield "clLinkProgram", 0
 
 
-def waits(on: Bench) -> Calls:
+def waits(on: Fixtures) -> Calls:
     marker = cl._cl._enqueue_marker_with_wait_list(on.queue)
     yield "clEnqueueMarkerWithWaitList", 0
     barrier = cl._cl._enqueue_barrier_with_wait_list(on.queue, [marker])
@@ -115,14 +115,14 @@ def waits(on: Bench) -> Calls:
     yield "clFinish", 0
 
 
-def user_events(on: Bench) -> Calls:
+def user_events(on: Fixtures) -> Calls:
     event = cl.UserEvent(on.context)
     yield "clCreateUserEvent", 0
     event.set_status(cl.command_execution_status.COMPLETE)
     yield "clSetUserEventStatus", 0
 
 
-def buffers(on: Bench) -> Calls:
+def buffers(on: Fixtures) -> Calls:
     whole = cl.Buffer(on.context, READ_WRITE, 128)
     yield "clCreateBuffer", 128
     whole.release()
@@ -133,7 +133,7 @@ def buffers(on: Bench) -> Calls:
     yield "clCreateSubBuffer", 16
 
 
-def pools(on: Bench) -> Calls:
+def pools(on: Fixtures) -> Calls:
     pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(on.queue))
     block = pool.allocate(SIZE)
     held = pool.managed_bytes
@@ -145,7 +145,7 @@ def pools(on: Bench) -> Calls:
     yield "MemoryPool.free_held", held
 
 
-def images(on: Bench) -> Calls:
+def images(on: Fixtures) -> Calls:
     if not on.device.image_support:
         raise Unsupported("the device has no images")
     rgba = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT8)
@@ -173,7 +173,7 @@ def images(on: Bench) -> Calls:
     yield "clEnqueueUnmapMemObject", 0
 
 
-def _new_svm(on: Bench) -> Any:
+def _new_svm(on: Fixtures) -> Any:
     if on.device._get_cl_version() < (2, 0) or not on.device.svm_capabilities:
         raise Unsupported("the device has no shared virtual memory")
     if not hasattr(cl, "SVMPointer"):
@@ -181,7 +181,7 @@ def _new_svm(on: Bench) -> Any:
     return cl.SVMAllocation(on.context, SIZE, 0, cl.svm_mem_flags.READ_WRITE)
 
 
-def shared_memory(on: Bench) -> Calls:
+def shared_memory(on: Fixtures) -> Calls:
     first, second = _new_svm(on), _new_svm(on)
     yield from [("clSVMAlloc", SIZE)] * 2
     cl.enqueue_svm_memfill(on.queue, first, np.uint8(0))
@@ -199,28 +199,28 @@ def shared_memory(on: Bench) -> Calls:
     yield "clSVMFree", SIZE
 
 
-def shared_memory_migration(on: Bench) -> Calls:
+def shared_memory_migration(on: Fixtures) -> Calls:
     memory = _new_svm(on)
     yield "clSVMAlloc", SIZE
     cl._cl._enqueue_svm_migrate_mem(on.queue, [memory], 0).wait()
     yield from [("clEnqueueSVMMigrateMem", SIZE), ("clWaitForEvents", 0)]
 
 
-def pipes(on: Bench) -> Calls:
+def pipes(on: Fixtures) -> Calls:
     if on.device._get_cl_version() < (2, 0) or not on.device.max_pipe_args:
         raise Unsupported("the device has no pipes")
     cl.Pipe(on.context, READ_WRITE, 4, 16, ())
     yield "clCreatePipe", 64
 
 
-def old_markers(on: Bench) -> Calls:
+def old_markers(on: Fixtures) -> Calls:
     cl._cl._enqueue_marker(on.queue)
     yield "clEnqueueMarker", 0
     cl._cl._enqueue_barrier(on.queue)
     yield "clEnqueueBarrier", 0
 
 
-def old_waits(on: Bench) -> Calls:
+def old_waits(on: Fixtures) -> Calls:
     # PoCL answers this call by ending the process, and other drivers may too.
     if on.device._get_cl_version() >= (1, 2):
         raise Unsupported("pyopencl uses clEnqueueWaitForEvents only before OpenCL 1.2")
@@ -228,7 +228,7 @@ def old_waits(on: Bench) -> Calls:
     yield from [("clEnqueueMarker", 0), ("clEnqueueWaitForEvents", 0)]
 
 
-STEPS: tuple[Callable[[Bench], Calls], ...] = (
+STEPS: tuple[Callable[[Fixtures], Calls], ...] = (
     *(set_up, transfers, rectangles, launches, linking, waits, user_events, buffers, pools),
     *(images, shared_memory, shared_memory_migration, pipes, old_markers, old_waits),
 )
@@ -241,7 +241,7 @@ def _say(**fields: object) -> None:
 def main(place: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     platform, device = map(int, place.split(":"))
-    bench = Bench(cl.get_platforms()[platform].get_devices()[device])
+    bench = Fixtures(cl.get_platforms()[platform].get_devices()[device])
     _say(pyopencl=cl.VERSION_TEXT)
     for step in STEPS:
         _say(begun=step.__name__)

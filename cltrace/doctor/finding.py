@@ -6,7 +6,7 @@ OK, WARNING, FAILED, NOT_CHECKED = "ok", "warning", "failed", "not_checked"
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     status: str
     finding: str

@@ -9,8 +9,8 @@ from pathlib import Path
 from cltrace.attach.environment import is_set
 from cltrace.commands.run import traced_environment
 from cltrace.doctor.child import PATIENCE_SECONDS, plain_environment, run_module
-from cltrace.doctor.devices import Device
-from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, Finding
+from cltrace.doctor.devices import ListedDevice
+from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, CheckResult
 from cltrace.recording import apis, layout
 from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream, calls_in_order
@@ -66,45 +66,45 @@ def run_exercise(place: str, patience: float = PATIENCE_SECONDS) -> Exercise:
     return done
 
 
-def check_hooks(devices: list[Device]) -> Iterator[Finding]:
+def check_hooks(devices: list[ListedDevice]) -> Iterator[CheckResult]:
     if is_set("CLTRACE_DISABLE"):
         problem = "CLTRACE_DISABLE is set, so programs started from here run untraced"
-        yield Finding("hooks", WARNING, problem, "unset CLTRACE_DISABLE")
+        yield CheckResult("hooks", WARNING, problem, "unset CLTRACE_DISABLE")
     if not devices:
-        yield Finding("hooks", NOT_CHECKED, "there is no working device to try them on")
+        yield CheckResult("hooks", NOT_CHECKED, "there is no working device to try them on")
         return
     device = next((each for each in devices if each.is_cpu), devices[0])
     yield from judge(run_exercise(device.place), device.name)
 
 
-def judge(done: Exercise, device: str) -> Iterator[Finding]:
+def judge(done: Exercise, device: str) -> Iterator[CheckResult]:
     if done.trouble:
         remedy = "see whether a small pyopencl program works untraced; if it does, " + _REPORT
-        yield Finding("hooks", FAILED, f"the trial on {device} {done.trouble}", remedy)
+        yield CheckResult("hooks", FAILED, f"the trial on {device} {done.trouble}", remedy)
     for complaint in done.complaints:
-        yield Finding("hooks", FAILED, f"the recorder said: {complaint}", _REPORT)
+        yield CheckResult("hooks", FAILED, f"the recorder said: {complaint}", _REPORT)
     if done.called and not done.recorded:
-        yield Finding("hooks", FAILED, f"no call on {device} was recorded", _REPORT)
+        yield CheckResult("hooks", FAILED, f"no call on {device} was recorded", _REPORT)
         return
     tried = {api for api, _ in done.called}
     wrong = {api for api, _ in (done.called - done.recorded) + (done.recorded - done.called)}
     for api in sorted(wrong):
         called, recorded = (_describe(tally, api) for tally in (done.called, done.recorded))
         problem = f"{api} on pyopencl {done.pyopencl}: made {called}, but recorded {recorded}"
-        yield Finding("hooks", FAILED, problem, _REPORT)
+        yield CheckResult("hooks", FAILED, problem, _REPORT)
     if right := tried - wrong:
         kinds = plural(len(right), "kind of call", "kinds of call")
-        yield Finding(
+        yield CheckResult(
             "hooks", OK, f"{kinds} recorded exactly, with pyopencl {done.pyopencl} on {device}"
         )
     for refusal in done.refusals:
-        yield Finding("hooks", NOT_CHECKED, f"the driver refused the step {refusal}")
+        yield CheckResult("hooks", NOT_CHECKED, f"the driver refused the step {refusal}")
     if tried and (untried := [api for api in HOOKED if api not in tried]):
         reasons = [
             *dict.fromkeys(done.unsupported),
             "OpenGL, peer copies and native kernels are never tried",
         ]
-        yield Finding("hooks", NOT_CHECKED, f"{', '.join(untried)} ({'; '.join(reasons)})")
+        yield CheckResult("hooks", NOT_CHECKED, f"{', '.join(untried)} ({'; '.join(reasons)})")
 
 
 def _describe(tally: Tally, api: str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from cltrace.diagnosis.compiler import GET_LINKER, GET_POCL, NO_LINKER, compiler_fault
 from cltrace.doctor.child import plain_environment, run_module
-from cltrace.doctor.devices import Device
-from cltrace.doctor.finding import FAILED, OK, WARNING, Finding
+from cltrace.doctor.devices import ListedDevice
+from cltrace.doctor.finding import FAILED, OK, WARNING, CheckResult
 
 
-def why_no_kernel_runs(device: Device) -> str | None:
+def why_no_kernel_runs(device: ListedDevice) -> str | None:
     """Tries one untraced, so that cltrace is not what fails."""
     environment = plain_environment() | {"CLTRACE_DISABLE": "1"}
     outcome = run_module("cltrace.doctor.trial_kernel", device.place, environment=environment)
@@ -27,17 +27,17 @@ def why_no_kernel_runs(device: Device) -> str | None:
     return f"{problem}: {'; '.join(dict.fromkeys([raised[0], *errors[:1]]))}"
 
 
-def check_kernels(problems: Mapping[Device, str | None]) -> Iterator[Finding]:
+def check_kernels(problems: Mapping[ListedDevice, str | None]) -> Iterator[CheckResult]:
     """A broken device beside one that works is a warning."""
     status = FAILED if all(problems.values()) else WARNING
     for device, problem in problems.items():
         if problem is None:
-            yield Finding("kernel", OK, f"{device.name} builds and runs a kernel")
+            yield CheckResult("kernel", OK, f"{device.name} builds and runs a kernel")
         else:
-            yield Finding("kernel", status, problem, _remedy(device, problem))
+            yield CheckResult("kernel", status, problem, _remedy(device, problem))
 
 
-def _remedy(device: Device, problem: str) -> str:
+def _remedy(device: ListedDevice, problem: str) -> str:
     if device.is_gpu:
         return "see whether the GPU is free and well, and else upgrade or reinstall its driver"
     mend = GET_LINKER if NO_LINKER in problem else "upgrade or remove that driver"

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from cltrace.diagnosis.incident import Incident
 from cltrace.doctor.child import plain_environment, run_module
-from cltrace.doctor.finding import FAILED, WARNING, Finding
+from cltrace.doctor.finding import FAILED, WARNING, CheckResult
 
 # Here and in the patterns, ocl-icd's comes first, and then that of Khronos's loader.
 _TALKATIVE = {"OCL_ICD_DEBUG": "3", "OCL_ICD_ENABLE_TRACE": "1"}
@@ -38,9 +38,9 @@ def read_load_errors(trace: str) -> list[str]:
     return list(dict.fromkeys(errors))
 
 
-def check_loader(errors: Iterable[str], has_devices: bool) -> Iterator[Finding]:
+def check_loader(errors: Iterable[str], has_devices: bool) -> Iterator[CheckResult]:
     for error in errors:
-        yield Finding("loader", WARNING if has_devices else FAILED, error, _REMEDY)
+        yield CheckResult("loader", WARNING if has_devices else FAILED, error, _REMEDY)
 
 
 def with_load_errors(incidents: list[Incident]) -> list[Incident]:

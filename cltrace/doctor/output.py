@@ -3,14 +3,14 @@
 from rich.table import Table
 from rich.text import Text
 
-from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, Finding
+from cltrace.doctor.finding import FAILED, NOT_CHECKED, OK, WARNING, CheckResult
 from cltrace.reporters.terminal.printing import console
 from cltrace.text import plural, printable
 
 _STYLES = {OK: "green", WARNING: "yellow", FAILED: "bold red", NOT_CHECKED: "dim"}
 
 
-def print_findings(findings: list[Finding]) -> None:
+def print_findings(findings: list[CheckResult]) -> None:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(no_wrap=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cltrace.driverlog.actions import Action, gravest
 from cltrace.driverlog.event import DriverEvent, from_dict, to_dict
 from cltrace.driverlog.line import SECOND, UNRELATED, Moment
-from cltrace.driverlog.reports import Report
+from cltrace.driverlog.reports import DriverReport
 from cltrace.errors import CltraceError
 from cltrace.text import printable
 
@@ -34,7 +34,7 @@ class Burst(NamedTuple):
     last: Moment
 
     @classmethod
-    def begin(cls, report: Report) -> "Burst":
+    def begin(cls, report: DriverReport) -> "Burst":
         line, moment = report.line, report.line.moment
         live = line.arrived_wall_ns is not None
         unread_month = None if live else line.unread_month
@@ -60,7 +60,7 @@ class Burst(NamedTuple):
     def paused_before(self, moment: Moment) -> bool:
         return self.last.distance_ns(moment) > PAUSE_NS
 
-    def extended(self, report: Report) -> "Burst":
+    def extended(self, report: DriverReport) -> "Burst":
         old, line = self.event, report.line
         kinds, action = _contribution(report, old)
         new: dict[str, Any] = {
@@ -127,7 +127,7 @@ def _changed(event: DriverEvent, new: dict[str, Any]) -> DriverEvent:
     return copy
 
 
-def _contribution(report: Report, event: DriverEvent) -> tuple[frozenset[str], Action | None]:
+def _contribution(report: DriverReport, event: DriverEvent) -> tuple[frozenset[str], Action | None]:
     """A follow-up does not change what kind of trouble an event is, once that is known."""
     if report.cause_xid in event.xids:
         # The cause's own line said how grave it was. This one shows that it ended a program.
@@ -137,7 +137,7 @@ def _contribution(report: Report, event: DriverEvent) -> tuple[frozenset[str], A
     return report.kinds, report.action
 
 
-def _new_details(report: Report, event: DriverEvent) -> dict[str, str | int]:
+def _new_details(report: DriverReport, event: DriverEvent) -> dict[str, str | int]:
     """The first line that gives a detail decides it, but a name and a thread go with their pid."""
     pid = report.pid
     # msm gives a name, and never a pid.

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class Ending(NamedTuple):
+class LoggedEnding(NamedTuple):
     kind: str
     # Each group is named after the event's field that it fills.
     pattern: re.Pattern[str]
@@ -16,7 +16,7 @@ _LIBRARY = r"(?:.{0,200}? in (?P<library>[^\[]{1,255})\[)?"
 _OOM = r"(?:Memory cgroup out|Out) of memory"
 
 ENDINGS = tuple(
-    Ending(kind, re.compile(pattern))
+    LoggedEnding(kind, re.compile(pattern))
     for kind, pattern in (
         ("oom_kill", rf"oom-kill:.*,task={_NAME},pid={_PID},"),
         (

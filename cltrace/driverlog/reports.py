@@ -42,7 +42,7 @@ _ERROR_WORDS = re.compile(
 )
 
 
-class Report(NamedTuple):
+class DriverReport(NamedTuple):
     line: LogLine
     driver: str
     pci: str | None
@@ -76,7 +76,7 @@ def _spelt_as_sysfs(domain: str, bus: str, device: str, function: str | None) ->
     return f"{int(domain, 16):04x}:{bus}:{device}.{function or 0}".lower()
 
 
-def nvml_report(line: LogLine, pci: str | None, xid: int) -> Report:
+def nvml_report(line: LogLine, pci: str | None, xid: int) -> DriverReport:
     report = _xid_report(line, pci, xid, {})
     if xid in NVLINK_XIDS:
         # Most of these are harmless, and only the log's line tells which.
@@ -86,7 +86,7 @@ def nvml_report(line: LogLine, pci: str | None, xid: int) -> Report:
 
 def _xid_report(
     line: LogLine, pci: str | None, number: int, details: Mapping[str, str | int]
-) -> Report:
+) -> DriverReport:
     xid = own = read_xid(number, line.text)
     cause_xid = None
     if own.follows and (cause := _CAUSE.search(line.text)):
@@ -94,7 +94,7 @@ def _xid_report(
         xid = read_xid(cause_xid)
     kinds = frozenset([xid.kind] if xid.kind else [])
     leads = not own.follows and xid.kind in ("fault", "hang", "unknown")
-    return Report(
+    return DriverReport(
         line, "nvidia", pci, kinds, xid.action, details, leads, own.follows, number, cause_xid
     )
 
@@ -102,10 +102,10 @@ def _xid_report(
 class ReportReader:
     def __init__(self) -> None:
         # The last line, and the last with an address, in the current run of a driver's lines.
-        self._above: Report | None = None
-        self._addressed: Report | None = None
+        self._above: DriverReport | None = None
+        self._addressed: DriverReport | None = None
 
-    def read(self, line: LogLine) -> Report | None:
+    def read(self, line: LogLine) -> DriverReport | None:
         """None for a line that is neither a GPU driver's nor about a process's end."""
         report = self._classify(line)
         if report is None or report.driver not in _BY_NAME:
@@ -115,7 +115,7 @@ class ReportReader:
             self._addressed = report if report.pci else self._addressed
         return report
 
-    def _classify(self, line: LogLine) -> Report | None:
+    def _classify(self, line: LogLine) -> DriverReport | None:
         above = self._continued_by(line)
         read = _read_as(above.driver, line.text) if above else _read_text(line.text)
         if read is None:
@@ -129,14 +129,14 @@ class ReportReader:
             is_error = _is_error(line.level, wording)
             if driver not in _BY_NAME and not (is_error or is_other):
                 return None
-            report = Report(line, driver, pci, frozenset(), None, details)
+            report = DriverReport(line, driver, pci, frozenset(), None, details)
             return report._replace(unmatched_error=is_error, is_other_driver=is_other)
         kinds, action, leads, follows, wrapped = meaning
         if pci is None and wrapped:
             pci = self._address_above(driver, line)
-        return Report(line, driver, pci, kinds, action, details, leads, follows)
+        return DriverReport(line, driver, pci, kinds, action, details, leads, follows)
 
-    def _continued_by(self, line: LogLine) -> Report | None:
+    def _continued_by(self, line: LogLine) -> DriverReport | None:
         """The line above, if this one is more of the same message about a Mali."""
         above = self._above
         if above is None or _BY_NAME[above.driver].maker != "arm":

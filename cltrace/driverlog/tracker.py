@@ -9,7 +9,7 @@ from cltrace.driverlog.actions import gravest
 from cltrace.driverlog.burst import Burst
 from cltrace.driverlog.event import DriverEvent, is_minor
 from cltrace.driverlog.line import LogLine
-from cltrace.driverlog.reports import Report, ReportReader, nvml_report
+from cltrace.driverlog.reports import DriverReport, ReportReader, nvml_report
 from cltrace.driverlog.unmatched import Unmatched
 
 NVML = "nvml"
@@ -30,18 +30,18 @@ class _Open:
     before: Burst | None = None
     unnamed: Burst | None = None
 
-    def add(self, report: Report) -> None:
+    def add(self, report: DriverReport) -> None:
         self._follow_unnamed(report)
         self.burst = self.burst.extended(report)
 
-    def give_up_unnamed(self, report: Report) -> Burst | None:
+    def give_up_unnamed(self, report: DriverReport) -> Burst | None:
         before, unnamed = self.before, self.unnamed
         if before is None or unnamed is None or unnamed.paused_before(report.line.moment):
             return None
         self.burst, self.before, self.unnamed = before, None, None
         return unnamed
 
-    def _follow_unnamed(self, report: Report) -> None:
+    def _follow_unnamed(self, report: DriverReport) -> None:
         pid = self.burst.event.pid
         if pid is None or report.pid == pid or (report.kinds and not report.leads):
             self.before = self.unnamed = None
@@ -108,7 +108,7 @@ class BurstTracker:
         ]
         self._hosts = Counter(each.burst.event.host for each in self._open)
 
-    def _add(self, report: Report) -> None:
+    def _add(self, report: DriverReport) -> None:
         host, pid = report.line.host, report.pid
         has_open = host is None or host in self._hosts or None in self._hosts
         latest = next(self._candidates(report), None) if has_open else None
@@ -130,7 +130,7 @@ class BurstTracker:
             self._add_of_other_process(report, pid, latest, own)
 
     def _add_of_other_process(
-        self, report: Report, pid: int, latest: _Open, own: _Open | None
+        self, report: DriverReport, pid: int, latest: _Open, own: _Open | None
     ) -> None:
         previous = latest.burst.event
         unnamed = latest.give_up_unnamed(report)
@@ -148,7 +148,7 @@ class BurstTracker:
         elif report.kinds:
             self._begin(Burst.begin(report))
 
-    def _candidates(self, report: Report, pid: int | None = None) -> Iterator[_Open]:
+    def _candidates(self, report: DriverReport, pid: int | None = None) -> Iterator[_Open]:
         """The open bursts that the line could be part of, latest first; or only that pid's."""
         host, pci = report.line.host, report.pci
         for each in reversed(self._open):
@@ -177,7 +177,7 @@ class BurstTracker:
         if self._hosts[host] <= 0:
             self._hosts.pop(host)
 
-    def _extend(self, target: _Open, report: Report) -> None:
+    def _extend(self, target: _Open, report: DriverReport) -> None:
         previous = target.burst.event
         target.add(report)
         self._note(target, previous)
@@ -202,7 +202,7 @@ class BurstTracker:
                 self._close(each)
 
 
-def _is_same_trouble(event: DriverEvent, report: Report) -> bool:
+def _is_same_trouble(event: DriverEvent, report: DriverReport) -> bool:
     """A set-up failure, or a minor hardware error, may come at any time: it explains no fault."""
     if "setup" in event.kinds:
         return "setup" in report.kinds or not (report.kinds or report.pci)

@@ -24,7 +24,8 @@ from cltrace.hazards.found_by_replay import FoundByReplay
 from cltrace.recording.calls import Call
 from cltrace.recording.model import Line, Process
 
-_LINES_AROUND, _LONGEST_LINE = 5, 500
+_LINES_AROUND = 5
+_LONGEST_LINE = 500
 
 
 def capsules_in(folder: Path) -> list[Path]:
@@ -84,7 +85,8 @@ def _excerpts(capsule: Capsule) -> dict[tuple[int, int | None], Excerpt]:
 
 def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Facts]) -> Detections:
     """What only the replay showed: a stray read damages no guard zone, and a race nothing."""
-    launch, found = saved.launch, Detections()
+    launch = saved.launch
+    found = Detections()
     call = _call(process, launch)
     violation = violation_of(process, launch.device, call)
     is_known = any(belongs_to(launch, each) and not isinstance(each, Stall) for each in known)

@@ -52,12 +52,14 @@ class Evidence:
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
         self._on_progress = on_progress
-        self.path, self._run = path, run
+        self.path = path
+        self._run = run
         self._complain = complain
         self.unreadable: list[str] = []  # what was passed to `complain`
         self._kernel_log = kernel_log
         self._host_log = HostLog.of_this_host() if kernel_log is None else None
-        self._watchdog_seconds, self._stall_seconds = watchdog_seconds, stall_seconds
+        self._watchdog_seconds = watchdog_seconds
+        self._stall_seconds = stall_seconds
         self._held = ExitStack()
         self._store: Store | None = None
         self.is_state_folder = False  # which keeps only the recordings that had incidents
@@ -131,7 +133,8 @@ class Evidence:
 
     def _open_folder(self, folder: Path, shown_as: str) -> int:
         """Returns how many files could not be read."""
-        found, refused = {}, 0
+        found = {}
+        refused = 0
         for name in sorted(os.listdir(folder)):
             if name.endswith((".part", model.SUFFIX)) or (folder / name).is_dir():
                 continue

@@ -22,7 +22,8 @@ class HostLog:
     """Nothing is read until it is needed. What concerns no recording is never handed out."""
 
     def __init__(self, kmsg: Path, journalctl: Sequence[str]) -> None:
-        self._kmsg, self._journalctl = kmsg, journalctl
+        self._kmsg = kmsg
+        self._journalctl = journalctl
         self._boot_id = current_boot_id()
         self._indexes: dict[int, EventIndex] = {}
         self.was_read = False

@@ -23,7 +23,8 @@ _UNFINISHED_SECONDS = 3600
 # Pruning goes a little below a cap, so that the next process to start has none to do.
 _PRUNE_TO = 0.9
 _ORDERLY_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_REFUSAL, _BY_SIGNAL = layout.GRAVITIES.index("refusal"), layout.ENDINGS.index("signal")
+_REFUSAL = layout.GRAVITIES.index("refusal")
+_BY_SIGNAL = layout.ENDINGS.index("signal")
 
 
 class _Worth(IntEnum):
@@ -104,11 +105,13 @@ def prune(
     """
     files = _listing(folder, now())
     disk = os.statvfs(folder)
-    half_the_disk, oldest = disk.f_blocks * disk.f_frsize / 2, now() - keep_days * 86400
+    half_the_disk = disk.f_blocks * disk.f_frsize / 2
+    oldest = now() - keep_days * 86400
     total = sum(size for _, size, _ in files)
     room = keep_mb * 2**20
     crowded = len(files) > MAX_FILES or total > min(room, half_the_disk or room)
-    place, finished = os.stat(folder), []
+    place = os.stat(folder)
+    finished = []
     for changed, size, name in files:
         if name not in spare and (crowded or changed < oldest):
             header = _header_if_removable(os.path.join(folder, name), place)
@@ -126,7 +129,8 @@ def prune(
 
 def _surplus(finished: list[_Finished], room: float, left_on_disk: float) -> list[str]:
     names: list[str] = []
-    kept, last_worth = sum(file.size for file in finished), _Worth.HEALTHY
+    kept = sum(file.size for file in finished)
+    last_worth = _Worth.HEALTHY
     for file in finished:
         # Where the others alone fill the disk's share, no failure is given up for it.
         minds_disk = left_on_disk > 0 or file.worth <= _Worth.HEALTHY
@@ -137,7 +141,8 @@ def _surplus(finished: list[_Finished], room: float, left_on_disk: float) -> lis
         if fits and file.worth != _Worth.EXPIRED:
             break
         names.append(file.name)
-        kept, last_worth = kept - file.size, file.worth
+        kept = kept - file.size
+        last_worth = file.worth
     return names
 
 

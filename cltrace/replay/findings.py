@@ -20,8 +20,8 @@ from cltrace.capsule.model import (
     Launch,
 )
 from cltrace.capsule.words import name_of
-from cltrace.replay.memory import Block
-from cltrace.replay.messages import Actor, Message
+from cltrace.replay.memory import Allocation
+from cltrace.replay.messages import Actor, OclgrindMessage
 from cltrace.replay.probes import READ_PIXEL
 from cltrace.replay.program import Program
 
@@ -44,7 +44,7 @@ _OTHER_MEMORY = (
 class Findings:
     """Keeps one for each mistake: the access that reaches furthest."""
 
-    def __init__(self, launch: Launch, program: Program, blocks: list[Block]) -> None:
+    def __init__(self, launch: Launch, program: Program, blocks: list[Allocation]) -> None:
         self.declares_local = False
         self.doubt: str | None = None  # why Oclgrind may not be running what the device ran
         self._launch = launch
@@ -60,7 +60,7 @@ class Findings:
     def __bool__(self) -> bool:
         return bool(self._kept or self._waiting)
 
-    def add(self, message: Message) -> None:
+    def add(self, message: OclgrindMessage) -> None:
         if not message.actors:
             return
         message.actors.sort(key=lambda each: (each.file, each.line or 0))
@@ -184,7 +184,7 @@ class Findings:
             bytes_outside=_beyond(offset, size, block.size),
         )
 
-    def _other(self, message: Message) -> Finding | None:
+    def _other(self, message: OclgrindMessage) -> Finding | None:
         actor, headline = message.actors[0], message.headline
         if misaligned := _MISALIGNED.match(headline):
             # The message has no address.
@@ -255,7 +255,7 @@ class Findings:
         return bool(re.match(rf"(atom\w+\s*\(\s*&?)?{name}\b", after))
 
 
-def _with_intact_guards(launch: Launch, blocks: list[Block]) -> set[int]:
+def _with_intact_guards(launch: Launch, blocks: list[Allocation]) -> set[int]:
     """The arguments whose guard zones were read after the launch, and found unchanged."""
     if launch.outcome not in (COMPLETED, OVERRUN):
         return set()

@@ -6,7 +6,7 @@ from cltrace.capsule.model import Extent, Image, Launch
 
 
 @dataclass(frozen=True)
-class Part:
+class Region:
     """An argument's range of a block."""
 
     position: int
@@ -20,10 +20,10 @@ class Part:
 
 
 @dataclass
-class Block:
+class Allocation:
     """One buffer or image to make."""
 
-    parts: list[Part] = field(default_factory=list)
+    parts: list[Region] = field(default_factory=list)
     image: Image | None = None
     address: int | None = None  # of its start in the launch's own process, if it is SVM
     origin: int = 0  # of its start within its allocation
@@ -39,9 +39,9 @@ class Block:
         return [piece for piece in pieces if piece[1].size == self.size][:1] or pieces
 
 
-def blocks_of(launch: Launch) -> list[Block]:
+def blocks_of(launch: Launch) -> list[Allocation]:
     memories = [(place, each.memory) for place, each in enumerate(launch.arguments) if each.memory]
-    blocks: list[Block] = []
+    blocks: list[Allocation] = []
     current, origin = None, 0
     for position, memory in sorted(
         memories, key=lambda pair: (pair[1].allocation, repr(pair[1].image), pair[1].origin)
@@ -49,8 +49,8 @@ def blocks_of(launch: Launch) -> list[Block]:
         kind = (memory.allocation, memory.image, memory.image and (memory.origin, memory.size))
         if kind != current or memory.origin >= origin + blocks[-1].size:
             current, origin = kind, memory.origin
-            blocks.append(Block(image=memory.image, address=memory.address, origin=origin))
-        part = Part(position, memory.origin - origin, memory.size, memory.contents)
+            blocks.append(Allocation(image=memory.image, address=memory.address, origin=origin))
+        part = Region(position, memory.origin - origin, memory.size, memory.contents)
         blocks[-1].parts.append(part)
     return blocks
 

@@ -23,7 +23,7 @@ class Actor:
 
 
 @dataclass
-class Message:
+class OclgrindMessage:
     headline: str
     actors: list[Actor] = field(default_factory=list)  # a race has two
     detail: str = ""  # the first line after the headline
@@ -31,13 +31,13 @@ class Message:
 
 class Parser:
     def __init__(self) -> None:
-        self._message: Message | None = None
+        self._message: OclgrindMessage | None = None
 
-    def feed(self, line: str) -> Message | None:
+    def feed(self, line: str) -> OclgrindMessage | None:
         """Gives a message once its last line has come."""
         message, text = self._message, line.strip()
         if message is None:
-            self._message = Message(line) if line[:1].strip() else None
+            self._message = OclgrindMessage(line) if line[:1].strip() else None
             return None
         if not text:
             # A race has indented blank lines between its parts.

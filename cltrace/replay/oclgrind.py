@@ -15,8 +15,8 @@ from cltrace.recording.codes import code_name
 from cltrace.replay import images, probes
 from cltrace.replay.child import Child, started, untraced_environment
 from cltrace.replay.findings import BLOCK_BITS, INVALID_ACCESS, Findings
-from cltrace.replay.memory import Block, blocks_of
-from cltrace.replay.messages import Message, Parser
+from cltrace.replay.memory import Allocation, blocks_of
+from cltrace.replay.messages import OclgrindMessage, Parser
 from cltrace.replay.program import Program, file_named
 
 # After the first finding it runs on for this long, to see how far the accesses reach.
@@ -129,7 +129,7 @@ class Run:
                 outcome.obstacle = f"Oclgrind could not be set up ({reason})."
         return True
 
-    def _take_message(self, message: Message) -> bool:
+    def _take_message(self, message: OclgrindMessage) -> bool:
         """Says whether the run is over."""
         headline = message.headline
         if headline.startswith("OCLGRIND FATAL ERROR"):
@@ -220,10 +220,10 @@ class Run:
             "fair_size": self._outcome.local_size,
         }
 
-    def _size_of(self, block: Block) -> int:
+    def _size_of(self, block: Allocation) -> int:
         return min(block.size, self.mode.cut_to or block.size)
 
-    def _plain_block(self, block: Block) -> dict[str, object]:
+    def _plain_block(self, block: Allocation) -> dict[str, object]:
         form = None
         if image := block.image:
             kind, *sides = images.descriptor(image)

@@ -20,7 +20,7 @@ _LONGEST_TEXT = 200
 
 
 @dataclass(frozen=True)
-class Report:
+class ReplayReport:
     capsule: Capsule
     examination: Examination
     trials: list[Trial]

@@ -16,7 +16,7 @@ from cltrace.errors import CltraceError
 from cltrace.recording.codes import code_name
 from cltrace.replay import images
 from cltrace.replay.inside import say, take_job
-from cltrace.replay.memory import Block, Part, blocks_of
+from cltrace.replay.memory import Allocation, Region, blocks_of
 from cltrace.replay.program import prepare
 
 _GUARD_BYTES = 2**20
@@ -24,7 +24,7 @@ _CHUNK = 2**26
 
 
 class GuardedBuffer:
-    def __init__(self, queue: cl.CommandQueue, capsule: Capsule, block: Block) -> None:
+    def __init__(self, queue: cl.CommandQueue, capsule: Capsule, block: Allocation) -> None:
         self._queue, self._capsule, self._block = queue, capsule, block
         # A buffer that is as large as the device allows has no room for guard zones.
         has_room = block.size + 2 * _GUARD_BYTES <= queue.device.max_mem_alloc_size
@@ -35,7 +35,7 @@ class GuardedBuffer:
         random = np.random.default_rng(block.parts[0].position)
         self._guards = {at: random.bytes(guard) for at in (0, guard + block.size) if guard}
 
-    def argument(self, part: Part) -> object:
+    def argument(self, part: Region) -> object:
         region = (self._start + part.start, part.size)
         if region not in self._views:
             self._views[region] = self._whole.get_sub_region(*region)
@@ -72,12 +72,14 @@ class GuardedBuffer:
 
 
 class PlainImage:
-    def __init__(self, queue: cl.CommandQueue, capsule: Capsule, block: Block, form: Image) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, capsule: Capsule, block: Allocation, form: Image
+    ) -> None:
         self._queue, self._capsule, self._block = queue, capsule, block
         self._all = ((0, 0, 0), tuple(form.region))
         self._image = _create_image(queue.context, form, block.size)
 
-    def argument(self, part: Part) -> object:
+    def argument(self, part: Region) -> object:
         return self._image
 
     def fill(self) -> None:

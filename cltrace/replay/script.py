@@ -14,7 +14,7 @@ from cltrace.errors import CltraceError
 from cltrace.output import replacing
 from cltrace.replay import images
 from cltrace.replay.examine import why_not_on_a_device
-from cltrace.replay.memory import Block, blocks_of
+from cltrace.replay.memory import Allocation, blocks_of
 from cltrace.replay.program import prepare
 from cltrace.text import format_bytes, printable
 
@@ -161,7 +161,7 @@ class _Script:
         ]
         return "\n".join(lines) + "\n"
 
-    def _arguments(self, blocks: list[Block]) -> list[str]:
+    def _arguments(self, blocks: list[Allocation]) -> list[str]:
         arguments = self._launch.arguments
         codes = [_by_value(each) for each in arguments]
         lines: list[str] = []
@@ -180,7 +180,7 @@ class _Script:
         ]
         return [*lines, "arguments = [", *listed, "]"]
 
-    def _array(self, block: Block) -> str:
+    def _array(self, block: Allocation) -> str:
         position = block.parts[0].position
         dtype = _dtype(self._launch.arguments[position], block.size)
         count = block.size // dtype.itemsize

@@ -23,7 +23,8 @@ _MEMBER = re.compile(
     re.ASCII,
 )
 # Records pack about 20 to 1. `pack` keeps within this, so only a foreign file is refused.
-_MAX_RATIO, _ALWAYS_ALLOWED = 200, 64 * 2**20
+_MAX_RATIO = 200
+_ALWAYS_ALLOWED = 64 * 2**20
 _MAX_MEMBERS = 20_000
 
 

@@ -22,7 +22,8 @@ OWNER_FILTERS = tuple(_CONDITIONS)
 
 class _Fields(dict[str, str]):
     def __init__(self, column: str, path: str) -> None:
-        self._column, self._path = column, path
+        self._column = column
+        self._path = path
 
     def __missing__(self, name: str) -> str:
         return f"json_extract({self._column}, '{self._path}.{name}')"

@@ -9,7 +9,8 @@ def connect(name: str) -> sqlite3.Connection:
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    uri, log = f"{path.absolute().as_uri()}?mode=ro", Path(f"{path}-wal")
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    log = Path(f"{path}-wal")
     # With no exporter on it, the file is whole: reading it then needs, and leaves, no other.
     if not log.exists():
         return _opened(f"{uri}&immutable=1")

@@ -229,7 +229,8 @@ class Store:
         )
 
     def uncounted(self) -> Uncounted:
-        saved, what = self.progress("ledger"), f"{self.path}: its progress"
+        saved = self.progress("ledger")
+        what = f"{self.path}: its progress"
         refusals = from_plain(saved.get("refusals", {}), dict[str, list[tuple[_Key, Bucket]]], what)
         return Uncounted(
             from_plain(saved.get("uncounted", []), list[str], what),
@@ -298,12 +299,14 @@ class Store:
     def choices(self, table: Literal["incidents", "hazards"]) -> Choices:
         query = f"SELECT app, device FROM {table} GROUP BY app, device ORDER BY max(wall_ns) DESC"
         pairs = list(self._rows(query))
-        apps, devices = {app: None for app, _ in pairs}, {device: None for _, device in pairs}
+        apps = {app: None for app, _ in pairs}
+        devices = {device: None for _, device in pairs}
         return Choices(list(apps), list(devices))
 
     def watchdog_limits(self) -> Callable[[str], float | None]:
         """By device, as the exporter last knew them."""
-        saved, what = self.progress("settings"), f"{self.path}: its settings"
+        saved = self.progress("settings")
+        what = f"{self.path}: its settings"
         given = from_plain(saved.get("watchdog_seconds", 0), float, what)
         learned = from_plain(saved.get("learned_limits", {}), dict[str, float], what)
         return lambda device: given or learned.get(device)

@@ -18,7 +18,7 @@ from cltrace_exporter.parts.base import Part
 from cltrace_exporter.parts.blind_spots import BlindSpotLog
 from cltrace_exporter.parts.copies import Copies
 from cltrace_exporter.parts.counters import Counters
-from cltrace_exporter.parts.driver import Driver
+from cltrace_exporter.parts.driver import DriverEvents
 from cltrace_exporter.parts.hazards import Hazards
 from cltrace_exporter.parts.health import Health
 from cltrace_exporter.parts.incidents import Incidents
@@ -37,15 +37,20 @@ from cltrace_exporter.sources.watch import DriverWatch
 from cltrace_exporter.spans import Spans
 
 _SECOND = 1_000_000_000
-_SAVE_NS, _URGENT_SAVE_NS, _CLEAN_UP_NS = 5 * _SECOND, _SECOND // 5, 10 * _SECOND
+_SAVE_NS = 5 * _SECOND
+_URGENT_SAVE_NS = _SECOND // 5
+_CLEAN_UP_NS = 10 * _SECOND
 _MOST_SAVED_FOR_A_SCRAPE = 1000  # series; about 30 ms
 
 
 class Daemon:
     def __init__(self, settings: Settings, wall_clock: Callable[[], float] = time.time) -> None:
-        self.settings, self.metrics = settings, PublishedMetrics()
+        self.settings = settings
+        self.metrics = PublishedMetrics()
         self.last_round = time.monotonic()
-        self._scrapes, self._stopping, self._cleaned_up_at = Scrapes(), False, -_CLEAN_UP_NS
+        self._scrapes = Scrapes()
+        self._stopping = False
+        self._cleaned_up_at = -_CLEAN_UP_NS
         self._checkpointed_at = 0
         self._persistence = Persistence(settings.state_folder)
         store = self._persistence.store
@@ -54,8 +59,10 @@ class Daemon:
         cursor = store.progress("sources").get("cursor")
         watch = DriverWatch(kernel_log=settings.kernel_log, cursor=cursor, nvml=settings.nvml)
         self.nvml_pause = watch.nvml_pause
-        spans, casebook = Spans(settings.trace_share), Casebook(settings.watchdog_seconds)
-        cards, series = Cards(watch, Sysfs(settings.sysfs)), self._counters.series
+        spans = Spans(settings.trace_share)
+        casebook = Casebook(settings.watchdog_seconds)
+        cards = Cards(watch, Sysfs(settings.sysfs))
+        series = self._counters.series
         owner_label = OwnerLabel(series, settings.owner_label)
         self._ledger = Ledger(
             casebook, store, series, watch, spans, cards, owner_label, settings.ignored
@@ -65,8 +72,12 @@ class Daemon:
 
     def _make_parts(self, watch: DriverWatch, spans: Spans, cards: Cards) -> list[Part]:
         """Each step takes them in this order, so evidence is read before it is judged."""
-        settings, persistence, clock = self.settings, self._persistence, self._clock
-        ledger, counters, series = self._ledger, self._counters, self._counters.series
+        settings = self.settings
+        persistence = self._persistence
+        clock = self._clock
+        ledger = self._ledger
+        counters = self._counters
+        series = self._counters.series
         counters.follow(metric.LOG_LINES_LOST, watch.lines_lost)
         counters.follow(metric.SPANS_SENT, lambda: spans.sent)
         counters.follow(metric.SPANS_DROPPED, lambda: spans.dropped)
@@ -96,7 +107,7 @@ class Daemon:
         return [
             clock,
             health,
-            Driver(watch, ledger, recordings, health, copies),
+            DriverEvents(watch, ledger, recordings, health, copies),
             Processes(recordings, ingest, after_each=self._checkpoint_if_urgent),
             Incidents(ledger, series, settings.watchdog_seconds),
             hazards,
@@ -123,7 +134,8 @@ class Daemon:
         """Returns how long to rest before the next."""
         began = time.monotonic_ns()
         rest = min(part.poll(began) for part in self._parts)
-        self.last_round, now = time.monotonic(), time.monotonic_ns()
+        self.last_round = time.monotonic()
+        now = time.monotonic_ns()
         if self._is_urgent() or now - self._persistence.tried_at_ns > _SAVE_NS:
             self._checkpoint()
         if now - self._cleaned_up_at > _CLEAN_UP_NS:
@@ -176,7 +188,8 @@ class Daemon:
 
     def _save(self) -> None:
         self._counters.catch_up()
-        durable, self._ledger.has_news = self._ledger.has_news, False
+        durable = self._ledger.has_news
+        self._ledger.has_news = False
         self._persistence.commit(self._parts, durable)
         self._ledger.trim()
 

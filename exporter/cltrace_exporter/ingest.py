@@ -62,7 +62,8 @@ class Ingest:
             self.recordings.note_progress(process.recording.id)
 
     def _count_records(self, process: FollowedProcess, now_ns: int) -> int:
-        recording, records = process.recording, 0
+        recording = process.recording
+        records = 0
         for batch in process.read(now_ns):
             age = self.wall_clock() - recording.cells[layout.WALL_AT_HEARTBEAT] / 1e9
             longest = self.longest if process.alive or age < _RECENT_SECONDS else None
@@ -72,7 +73,8 @@ class Ingest:
         return records
 
     def _take_detections(self, process: FollowedProcess, now_ns: int) -> None:
-        recording, app = process.recording, process.recording.identity.app
+        recording = process.recording
+        app = process.recording.identity.app
         found = process.detector.take_detections()
         if found.calls:
             # A new incident needs all of its process's hazards: also one that is as new as its own

@@ -48,7 +48,7 @@ def _labels(incident: Incident) -> Labels:
 
 
 @dataclass
-class _Entry:
+class _Tracked:
     """One incident's life: found, judged, counted once its verdict stands, and saved throughout."""
 
     judgement: Judgement | None = None
@@ -81,9 +81,13 @@ class Ledger:
         ignored: Ignored,
     ) -> None:
         self.ignored = ignored
-        self.casebook, self.owner_label = casebook, owner_label
-        self._series, self._watch, self._spans = series, watch, spans
-        self._boot_id, self._cards = current_boot_id(), cards
+        self.casebook = casebook
+        self.owner_label = owner_label
+        self._series = series
+        self._watch = watch
+        self._spans = spans
+        self._boot_id = current_boot_id()
+        self._cards = cards
         uncounted = store.uncounted()
         casebook.add_facts(store.facts(newest=_IN_MEMORY))
         casebook.add_hazards(store.hazards(Selection(limit=HAZARDS_IN_MEMORY)))
@@ -91,7 +95,7 @@ class Ledger:
         casebook.table.add(store.sizes())
         casebook.table.changed.clear()
         casebook.add_refusals(uncounted.refusals)
-        self._entries = {each.incident.id: _Entry(each) for each in casebook.judge()}
+        self._entries = {each.incident.id: _Tracked(each) for each in casebook.judge()}
         for key in uncounted.incidents:
             if entry := self._entries.get(key):
                 entry.count_by_ns = 0
@@ -117,7 +121,7 @@ class Ledger:
             self.has_news = True
         for key, facts in found.changed.items():
             known = self.casebook.facts.get(key)
-            entry = self._entries.setdefault(key, _Entry())
+            entry = self._entries.setdefault(key, _Tracked())
             entry.needs_judging = True
             if key in found.calls and (known is None or known.kind != facts.kind):
                 found.changed[key] = replace(facts, host=self._host_view(facts, now_ns))
@@ -138,7 +142,8 @@ class Ledger:
     def _host_view(self, facts: Facts, now_ns: int) -> HostView:
         if not same_boot(facts.process.boot_id, self._boot_id):
             return HostView()
-        since, device_use = self._watch.covered_since_ns(), None
+        since = self._watch.covered_since_ns()
+        device_use = None
         is_fresh = now_ns - facts.time_ns < _MEMORY_READING_NS
         is_refusal = (
             isinstance(facts, Error) and facts.code in codes.MEMORY_CODES and not facts.dead
@@ -205,8 +210,10 @@ class Ledger:
 
     def _take_judgement(self, judgement: Judgement) -> None:
         incident = judgement.incident
-        entry, facts = self._entries[incident.id], self.casebook.facts[incident.id]
-        before, entry.judgement = entry.judgement, judgement
+        entry = self._entries[incident.id]
+        facts = self.casebook.facts[incident.id]
+        before = entry.judgement
+        entry.judgement = judgement
         entry.needs_judging = False
         entry.needs_saving |= before is None or incident != before.incident or entry.has_new_calls
         if not entry.is_counted or self.is_ignored(incident.id):
@@ -224,7 +231,7 @@ class Ledger:
             if (incident.cause, incident.repeats) != (earlier.cause, earlier.repeats):
                 self._stamp(facts, incident)
 
-    def _count(self, entry: _Entry, judgement: Judgement) -> None:
+    def _count(self, entry: _Tracked, judgement: Judgement) -> None:
         incident = judgement.incident
         facts = self.casebook.facts[incident.id]
         entry.count_by_ns = None
@@ -272,7 +279,8 @@ class Ledger:
 
     def recovered(self) -> list[Labels]:
         """The apps, devices and causes of whose recent incidents the program survived each."""
-        oldest, survived = int(self._series.now() * 1e9) - _RECENT_NS, dict[Labels, bool]()
+        oldest = int(self._series.now() * 1e9) - _RECENT_NS
+        survived = dict[Labels, bool]()
         for key, entry in self._entries.items():
             is_recent = self.casebook.facts[key].last_wall_ns >= oldest
             if (judgement := entry.judgement) and is_recent and not self.is_ignored(key):
@@ -308,7 +316,8 @@ class Ledger:
 
     def trim(self) -> None:
         """Keep memory bounded. What could not be saved goes last, and only beyond twice the cap."""
-        entries, facts = self._entries, self.casebook.facts
+        entries = self._entries
+        facts = self.casebook.facts
         if len(entries) > _IN_MEMORY:
             busy = {
                 key for key, each in entries.items() if each.needs_saving or not each.is_counted

@@ -41,12 +41,15 @@ class FollowedProcess:
         stall_seconds: float,
         stored: Iterable[Facts],
     ) -> None:
-        self.recording, self.progress = recording, progress
+        self.recording = recording
+        self.progress = progress
         self.detector = Detector(recording, stall_seconds, progress.counted)
         self.alive = recording.is_alive()
         self.has_more = True  # records may be waiting
         self._stream = Stream(recording)
-        self._is_busy, self._next_look, self._read_at = False, 0, 0
+        self._is_busy = False
+        self._next_look = 0
+        self._read_at = 0
         self._devices_known = 0
         self._tallies: dict[int, HazardTally] = {}  # at the last idle look
         progress.host_pid = self.host_pid = recording.host_pid(progress.host_pid)
@@ -74,7 +77,8 @@ class FollowedProcess:
     def _has_new_hazards(self) -> bool:
         """What piles up is noted by the recorder's own thread, with no record."""
         self.recording.refresh()
-        before, self._tallies = self._tallies, self.recording.hazard_tallies()
+        before = self._tallies
+        self._tallies = self.recording.hazard_tallies()
         return self._tallies != before
 
     def _has_new_errors(self) -> bool:
@@ -85,7 +89,8 @@ class FollowedProcess:
         """A bounded share of what is new, so that one busy process cannot starve the rest."""
         # Asked first: once the writer is gone, the end of the ring is the end.
         self.alive = self.alive and self.recording.is_alive()
-        self.has_more, self._read_at = True, now_ns
+        self.has_more = True
+        self._read_at = now_ns
         try:
             yield from self._batches()
             self.detector.catch_up(self.progress.next_seq)
@@ -114,12 +119,16 @@ class FollowedProcess:
         # One that has moved goes on in a new file of the same name.
         if self.recording.cells[layout.STATE] != layout.MOVED:
             self.detector.finish_ended()
-            self.progress.done, self.progress.errors, self.progress.counted = True, {}, Counted()
+            self.progress.done = True
+            self.progress.errors = {}
+            self.progress.counted = Counted()
 
     def count_header(self, series: SeriesSet) -> bool:
         """Count what the header holds exactly. Returns whether there were new errors."""
-        recording, progress = self.recording, self.progress
-        app, names = recording.identity.app, recording.names
+        recording = self.recording
+        progress = self.progress
+        app = recording.identity.app
+        names = recording.names
         has_new_errors = False
         for key, count in recording.error_counts().items():
             stored_as = ",".join(str(int(part)) for part in key)
@@ -136,7 +145,8 @@ class FollowedProcess:
         return has_new_errors
 
     def count_devices(self, series: SeriesSet) -> None:
-        recording, app = self.recording, self.recording.identity.app
+        recording = self.recording
+        app = self.recording.identity.app
         self._devices_known = len(recording.names.devices)
         series.add(metric.RECORDS_LOST, (app,), 0)
         for number, device in recording.names.devices.items():

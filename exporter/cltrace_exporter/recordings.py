@@ -36,7 +36,8 @@ class Recordings:
         stored: dict[str, object],
         incidents_of: Callable[[str], Iterable[Facts]],
     ) -> None:
-        self._settings, self._incidents_of = settings, incidents_of
+        self._settings = settings
+        self._incidents_of = incidents_of
         self.followed: dict[str, FollowedProcess] = {}  # by file name
         self.unreadable: dict[str, Fingerprint | None] = {}
         self.causes: dict[str, str] = {}  # why the first of those cannot be read
@@ -69,7 +70,8 @@ class Recordings:
                 self.trouble.report(f"{place} is missing", "it has been made again")
             found = place.stat()
             if (stamp := (found.st_ino, found.st_mtime_ns)) != self._stamp:
-                self._stamp, self._stamped_at = stamp, now_ns
+                self._stamp = stamp
+                self._stamped_at = now_ns
             elif self._stamped_at + _SETTLE_NS < self._scanned_at > now_ns - _RESCAN_NS:
                 return
             self._scanned_at = now_ns

@@ -1,14 +1,14 @@
 import pytest
 
-from cltrace.capsule.model import Argument, Examination, Finding, Image, Launch, Memory
+from cltrace.capsule.model import Argument, Examination, Finding, Image, Launch, SavedMemory
 from cltrace.capsule.words import coverage, describe
 from tests.support.capsules import MADE_AT
 
 ARGUMENTS = [
-    Argument("in", memory=Memory(2**26, 1, site=MADE_AT)),
-    Argument(memory=Memory(4000, 2)),
+    Argument("in", memory=SavedMemory(2**26, 1, site=MADE_AT)),
+    Argument(memory=SavedMemory(4000, 2)),
     Argument("tile", local_bytes=256),
-    Argument("photo", memory=Memory(48, 3, image=Image(0, 0, 0, [4, 3, 1]))),
+    Argument("photo", memory=SavedMemory(48, 3, image=Image(0, 0, 0, [4, 3, 1]))),
 ]
 LAUNCH = Launch("blur", [8], ARGUMENTS)
 IN = "its argument `in` (64 MiB, made at pipeline.py:31)"

@@ -16,7 +16,7 @@ from cltrace.commands.main import main
 from cltrace.diagnosis import causes
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.sizes import Forecast
-from cltrace.doctor.finding import Finding
+from cltrace.doctor.finding import CheckResult
 from cltrace.health.status import DeviceHealth
 from cltrace_exporter.main import main as exporter_main
 from cltrace_exporter.metrics.catalogue import ALL
@@ -121,7 +121,7 @@ def json_fields():
     # The evidence holds none of these, or not every part of them.
     for prefix, kind in {
         "health ": DeviceHealth,
-        "doctor ": Finding,
+        "doctor ": CheckResult,
         "explain ": Incident,
         "sizes dimensions.bytes.forecasts.": Forecast,
     }.items():

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cltrace.doctor.devices import Device, check_devices
+from cltrace.doctor.devices import ListedDevice, check_devices
 from cltrace.doctor.kernels import check_kernels
 from cltrace.recording.model import POCL
 from tests.support.drivers import pocl_library, unloadable_driver, without_linker
@@ -52,13 +52,13 @@ def test_a_bad_address_is_refused(address):
 
 
 def test_a_gpu_without_an_address_is_a_warning():
-    gpu = Device("0:0", "GPU", "Vendor", "1.0", is_cpu=False, is_gpu=True, pci=None)
+    gpu = ListedDevice("0:0", "GPU", "Vendor", "1.0", is_cpu=False, is_gpu=True, pci=None)
     assert [each.status for each in check_devices([gpu], None)] == ["warning"]
 
 
 def test_the_simulator_is_a_warning_only_where_it_comes_first():
     def statuses(*platforms):
-        devices = [Device("0:0", "CPU", each, "1", True, False, None) for each in platforms]
+        devices = [ListedDevice("0:0", "CPU", each, "1", True, False, None) for each in platforms]
         return {each.status for each in check_devices(devices, None)}
 
     assert (statuses("Oclgrind", POCL), statuses(POCL, "Oclgrind")) == ({"ok", "warning"}, {"ok"})
@@ -83,7 +83,7 @@ def test_a_device_that_is_listed_and_runs_no_kernel_fails(lab, monkeypatch):
 
 
 def test_a_broken_device_beside_one_that_works_is_a_warning():
-    cpu, gpu = (Device(f"{n}:0", "a", "b", "1", n == 0, n == 1, None) for n in range(2))
+    cpu, gpu = (ListedDevice(f"{n}:0", "a", "b", "1", n == 0, n == 1, None) for n in range(2))
     found = check_kernels({cpu: "it cannot build a kernel", gpu: None})
     assert [each.status for each in found] == ["warning", "ok"]
 

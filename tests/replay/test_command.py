@@ -9,9 +9,9 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 
-from cltrace.capsule.model import Argument, Examination, Finding, Image, Memory, Sampler
+from cltrace.capsule.model import Argument, Examination, Finding, Image, Sampler, SavedMemory
 from cltrace.commands import replay
-from cltrace.doctor.devices import Device, find_devices
+from cltrace.doctor.devices import ListedDevice, find_devices
 from cltrace.recording.model import Site
 from cltrace.replay.images import IMAGE_1D, IMAGE_1D_ARRAY
 from tests.support.capsules import (
@@ -168,10 +168,10 @@ def test_a_line_that_was_saved_is_told_where_oclgrind_cannot_run(capsule):
 
 
 CARDS = [
-    Device("0:0", "Oclgrind Simulator", "Oclgrind", "21.10", True, True, None),
-    Device("1:0", "NVIDIA H100", "NVIDIA CUDA", "580", False, True, "0000:3b:00.0"),
-    Device("1:1", "NVIDIA H100", "NVIDIA CUDA", "580", False, True, "0000:af:00.0"),
-    Device("2:0", "pthread-Xeon", "Portable Computing Language", "3.0", True, False, None),
+    ListedDevice("0:0", "Oclgrind Simulator", "Oclgrind", "21.10", True, True, None),
+    ListedDevice("1:0", "NVIDIA H100", "NVIDIA CUDA", "580", False, True, "0000:3b:00.0"),
+    ListedDevice("1:1", "NVIDIA H100", "NVIDIA CUDA", "580", False, True, "0000:af:00.0"),
+    ListedDevice("2:0", "pthread-Xeon", "Portable Computing Language", "3.0", True, False, None),
 ]
 
 
@@ -229,7 +229,7 @@ def test_images_of_one_dimension_reach_a_device(tmp_path, on_pocl):
         a[get_image_array_size(lines) != 6] = 1;
     }"""
     line, lines = (
-        Argument(memory=Memory(16 * layers, -kind, image=Image(kind, *FLOATS, [4, layers, 1])))
+        Argument(memory=SavedMemory(16 * layers, -kind, image=Image(kind, *FLOATS, [4, layers, 1])))
         for kind, layers in ((IMAGE_1D, 1), (IMAGE_1D_ARRAY, 6))
     )
     path = make_capsule(tmp_path / "k.capsule", source, (1,), line=line, lines=lines, a=Unsaved(4))

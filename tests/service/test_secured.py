@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 from structlog.testing import capture_logs
 
-from cltrace.doctor.client import Client, client_for
+from cltrace.doctor.client import ExporterClient, client_for
 from cltrace.doctor.exporter import check_exporter
 from cltrace_exporter.web import passwords
 from cltrace_exporter.web import server as server_module
@@ -102,7 +102,7 @@ def test_doctor_says_what_keeps_it_out(keys):
     known = TRUSTING | identity("scraper")
     secure = MUTUAL_TLS | {"client_allowed_sans": ["0:0::1"]}
     with serving(keys.write(tls_server_config=secure, basic_auth_users=USERS)) as server:
-        says(server, Client(), "warning", "pass --exporter https://")
+        says(server, ExporterClient(), "warning", "pass --exporter https://")
         says(server, client_for("https", None), "failed", "is not accepted")
         says(server, keys.client(tls_config=TRUSTING), "failed", "give cert_file and key_file")
         colleague = keys.client(tls_config=TRUSTING | identity("colleague"))
@@ -121,8 +121,8 @@ def test_doctor_says_what_keeps_it_out(keys):
         says(server, keys.client(tls_config=known), "failed", "has expired")
     with serving(keys.write(rate_limit={"interval": "1h", "burst": 1})) as server:
         says(server, keys.client(tls_config=TRUSTING), "failed", "check that it has TLS")
-        assert status(Client(), server) == 200
-        says(server, Client(), "warning", "rate limit")
+        assert status(ExporterClient(), server) == 200
+        says(server, ExporterClient(), "warning", "rate limit")
 
 
 def test_doctor_refuses_a_bad_file_with_its_fault(keys):
@@ -210,7 +210,11 @@ def test_a_bad_change_opens_and_closes_nothing_and_is_logged_once(keys, change, 
     path = keys.write(tls_server_config=TLS, basic_auth_users=USERS)
     with serving(path) as server, capture_logs() as log:
         change(keys)
-        assert [status(each, server) for each in (known, unknown, Client())] == [200, 401, 400]
+        assert [status(each, server) for each in (known, unknown, ExporterClient())] == [
+            200,
+            401,
+            400,
+        ]
         (warning,) = (line for line in log if line["log_level"] == "warning")
         assert problem in warning["problem"]
 

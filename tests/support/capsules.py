@@ -14,8 +14,8 @@ from cltrace.capsule.model import (
     Image,
     Include,
     Launch,
-    Memory,
     Sampler,
+    SavedMemory,
     SourceFile,
 )
 from cltrace.recording.model import Site
@@ -124,12 +124,12 @@ class _Writer:
     def _memory(self, given):
         match given:
             case Unsaved(size):
-                return Memory(size, next(self._numbers), site=MADE_AT)
+                return SavedMemory(size, next(self._numbers), site=MADE_AT)
             case Picture(array):
                 image = Image(IMAGE_2D, CHANNEL_R, CHANNEL_FLOAT, [*array.shape[::-1], 1])
                 return replace(self._memory(array), image=image)
             case Part(array, origin, size):
                 allocation = self._allocations.setdefault(id(array), next(self._numbers))
                 contents = self._extent(array.reshape(-1).view(np.uint8)[origin : origin + size])
-                return Memory(size, allocation, origin, contents=contents, site=MADE_AT)
+                return SavedMemory(size, allocation, origin, contents=contents, site=MADE_AT)
         return self._memory(Part(given, 0, given.nbytes))

@@ -66,7 +66,9 @@ def _basis(case: Case) -> Basis | None:
 
 
 def verdict_on(case: Case, saved: SavedLaunch, finding: Finding) -> Verdict | None:
-    facts, launch, basis = case.facts, saved.launch, _basis(case)
+    facts = case.facts
+    launch = saved.launch
+    basis = _basis(case)
     if basis is None:
         return None
     evidence = _guard_evidence(facts) if isinstance(facts, Violation) else []

@@ -11,7 +11,9 @@ _SIZED = (apis.ALLOCATE, apis.LAUNCH, apis.TRANSFER)
 
 
 def _rule(case: Case) -> Verdict | None:
-    error, call, limit = case.error, case.facts.call, case.facts.device.max_alloc_bytes
+    error = case.error
+    call = case.facts.call
+    limit = case.facts.device.max_alloc_bytes
     if error is None or call is None or not limit or error.role not in _SIZED:
         return None
     size = max(call.arg_bytes, default=0) if call.kernel else call.bytes or 0

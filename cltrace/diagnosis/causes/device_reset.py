@@ -22,7 +22,8 @@ def _rule(case: Case) -> Verdict | None:
 
 
 def _verdict(case: Case, basis: Basis, confidence: str, naming: Joined | None = None) -> Verdict:
-    facts, unseen = case.facts, []
+    facts = case.facts
+    unseen = []
     by = "for no reason known in this process"
     look = f"If resets go on, drain {facts.process.host} and see what else uses it."
     if naming is not None:

@@ -11,7 +11,8 @@ def _step(call: Call) -> str:
 
 
 def _rule(case: Case) -> Verdict | None:
-    error, chain = case.error, case.facts.work.chain
+    error = case.error
+    chain = case.facts.work.chain
     if error is None or error.dead or not chain:
         return None
     first = chain[-1]

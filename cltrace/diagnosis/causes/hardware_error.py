@@ -19,7 +19,8 @@ def _rule(case: Case) -> Verdict | None:
     joined = next((joined for joined in case.joined if _explains(case, joined)), None)
     if joined is None:
         return None
-    facts, action = case.facts, joined.event.action
+    facts = case.facts
+    action = joined.event.action
     what = "was lost to its driver" if joined.has("lost") else "reported a hardware error"
     began_with_us = joined.by_pid and joined.has("fault", "hang") and not joined.has("hardware")
     evidence = [unfinished_work(facts)]

@@ -13,7 +13,8 @@ _ARGUMENT = re.compile(r"arg#(\d+) \(1-based\)")
 
 
 def _subject(error: Error) -> str:
-    position, kernel = _ARGUMENT.search(error.note.message), error.note.kernel
+    position = _ARGUMENT.search(error.note.message)
+    kernel = error.note.kernel
     if not position and not kernel:
         return f"{error.api} was called wrongly"
     argument = f"Argument {position[1]} (counting from 1)" if position else "An argument"

@@ -28,7 +28,8 @@ class Sign(NamedTuple):
 
 
 def sign_of_fault(case: Case) -> Sign | None:
-    facts, named = case.facts, case.named
+    facts = case.facts
+    named = case.named
     if named and named.has("fault"):
         confidence = CONFIRMED if named.is_certain and not case.others_hit else LIKELY
         return Sign(Basis.LOG_NAMES_PROCESS_OR_HARDWARE, confidence, named.event.reason)
@@ -47,7 +48,8 @@ def sign_of_fault(case: Case) -> Sign | None:
 
 
 def verdict_on(case: Case, sign: Sign) -> Verdict:
-    facts, reason = case.facts, explain_reason(sign.reason) or _UNKNOWN
+    facts = case.facts
+    reason = explain_reason(sign.reason) or _UNKNOWN
     several = len({call.kernel for call in facts.launches}) > 1
     who = f"{'One of' if several else 'Kernel'} {phrases.unfinished_kernels(facts, 'or')}"
     who = who if facts.launches else "Work that cltrace did not see unfinished"

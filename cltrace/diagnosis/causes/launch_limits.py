@@ -15,7 +15,8 @@ _WORK_GROUP_CODES = (codes.INVALID_WORK_GROUP_SIZE, codes.INVALID_WORK_ITEM_SIZE
 
 
 def limits_exceeded(error: Error) -> Iterator[str]:
-    launch, device = error.call, error.device
+    launch = error.call
+    device = error.device
     if launch is None or launch.kernel is None or error.on_device:
         return
     limits = error.note.kernel_limits or KernelLimits()

@@ -20,7 +20,8 @@ def _rule(case: Case) -> Verdict | None:
     stall = case.facts
     if not isinstance(stall, Stall):
         return None
-    first, call = next(iter(stall.work.unfinished), None), stall.call
+    first = next(iter(stall.work.unfinished), None)
+    call = stall.call
     # Without a status to go by, any launch ahead of the blocked call may be the one.
     wait_unrecorded = stall.gil_held and not (call and call.implicit)
     untracked = first is not None and first.status == "unknown"
@@ -30,7 +31,8 @@ def _rule(case: Case) -> Verdict | None:
     subject = first.api if first else stall.api or "A call"
     subject = f"Kernel {phrases.kernel_list(suspects, 'or')}" if suspects else subject
     lasted = _HOW_LONG.get(stall.ended, "was stalled for {}").format(format_seconds(stall.seconds))
-    evidence, advice = [phrases.unfinished_work(stall)], []
+    evidence = [phrases.unfinished_work(stall)]
+    advice = []
     if stall.own_limit:
         evidence.append(f"The program's own limit is {format_seconds(stall.own_limit)}.")
     if stall.gil_held:

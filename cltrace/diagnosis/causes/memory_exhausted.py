@@ -11,7 +11,8 @@ from cltrace.text import format_bytes, plural
 
 # The driver, the display and fragmentation take the rest.
 # What a driver takes for a process's contexts and code stays below both.
-_OWN_SHARE, _OWN_BYTES = 0.1, 2**29
+_OWN_SHARE = 0.1
+_OWN_BYTES = 2**29
 _LEAK_COUNT = 16
 _LOOK_AROUND = "See what else uses the memory (nvidia-smi, rocm-smi, free), then retry."
 _SHRINK = "Shrink the batch, or release buffers sooner; the process need not be restarted."
@@ -30,8 +31,10 @@ def device_full(error: Error) -> Verdict | None:
     total = error.device.global_mem_bytes
     if not total:
         return None
-    ours, pooled = error.memory.live + _requested(error), error.note.idle_pool_bytes
-    others, beside = _held_by_others(error), _held_beside_buffers(error)
+    ours = error.memory.live + _requested(error)
+    pooled = error.note.idle_pool_bytes
+    others = _held_by_others(error)
+    beside = _held_beside_buffers(error)
     known = ours + others + beside
     if known + pooled < NEARLY_FULL * total:
         return None
@@ -94,7 +97,8 @@ def _other_processes(error: Error) -> list[tuple[int, str, int]]:
 
 
 def _held_by_others(error: Error) -> int:
-    use, own = error.host.device_use, _held_in_all(error)
+    use = error.host.device_use
+    own = _held_in_all(error)
     unlisted = use.used_bytes - (error.memory.live if own is None else own) if use else 0
     return max(unlisted, sum(size for _, _, size in _other_processes(error)))
 
@@ -110,7 +114,8 @@ def threshold(error: Error) -> list[str]:
 def _on_the_device(error: Error) -> list[str]:
     lines = []
     if use := error.host.device_use:
-        used, total = format_bytes(use.used_bytes), format_bytes(use.total_bytes)
+        used = format_bytes(use.used_bytes)
+        total = format_bytes(use.total_bytes)
         lines.append(f"Just after, NVML showed {used} of {total} used.")
     if beside := _held_beside_buffers(error):
         lines.append(f"This process held {format_bytes(beside)} more than its OpenCL buffers.")
@@ -122,7 +127,9 @@ def _on_the_device(error: Error) -> list[str]:
 def _verdict(
     error: Error, basis: Basis, confidence: str, summary: str, advice: list[str]
 ) -> Verdict:
-    memory, note, evidence = error.memory, error.note, [memory_in_use(error)]
+    memory = error.memory
+    note = error.note
+    evidence = [memory_in_use(error)]
     if _requested(error):
         evidence.append(f"The failed call asked for {format_bytes(_requested(error))} more.")
     evidence += threshold(error) + _on_the_device(error)
@@ -135,7 +142,8 @@ def _verdict(
         if held > (memory.live + note.idle_pool_bytes) / 10:
             advice = ["Call the MemoryPool's free_held() before large allocations.", *advice]
     for holding in note.allocations[:4]:
-        site, buffers = error.origin(holding), plural(holding.count, "live buffer")
+        site = error.origin(holding)
+        buffers = plural(holding.count, "live buffer")
         evidence.append(f"{format_bytes(holding.bytes)} in {buffers} came from {site}.")
         if holding.count >= _LEAK_COUNT and holding.bytes > memory.live / 2:
             advice = [

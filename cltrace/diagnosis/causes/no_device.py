@@ -22,7 +22,9 @@ def _rule(case: Case) -> Verdict | None:
     error = case.error
     if error is None or error.code not in _SUMMARIES or error.on_device:
         return None
-    summary, evidence, advice = _SUMMARIES[error.code], [], _ADVICE
+    summary = _SUMMARIES[error.code]
+    evidence = []
+    advice = _ADVICE
     for event in (joined.event for joined in case.joined if joined.has("setup", "lost")):
         if event.client_version and event.module_version:
             evidence.append(

@@ -23,7 +23,8 @@ def _rule(case: Case) -> Verdict | None:
     crash = next((joined for joined in case.joined if joined.has("crash")), None)
     crashed = death.is_crash or crash is not None
     inside = death.call if death.call and death.call.end_ns is None else None
-    work, longest = death.work, death.work.longest
+    work = death.work
+    longest = death.work.longest
     evidence = [phrases.unfinished_work(death), _ending(death)]
     if inside is not None:
         evidence.append(f"It was inside {inside.api}{phrases.at(inside)}, which never returned.")

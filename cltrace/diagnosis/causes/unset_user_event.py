@@ -11,7 +11,8 @@ def _rule(case: Case) -> Verdict | None:
     stall = case.facts
     if not isinstance(stall, Stall) or stall.gate is None:
         return None
-    made, seconds = stall.gate.where or "an unknown line", format_seconds(stall.seconds)
+    made = stall.gate.where or "an unknown line"
+    seconds = format_seconds(stall.seconds)
     outcome = {
         None: f"has waited {seconds} for a user event, made at {made}, that is not set",
         FINISHED: f"waited {seconds} for a user event, made at {made}, before it was set",

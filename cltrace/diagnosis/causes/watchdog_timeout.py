@@ -45,8 +45,10 @@ def _rule(case: Case) -> Verdict | None:
 
 
 def _verdict(case: Case, basis: Basis, confidence: str) -> Verdict:
-    facts, launch = case.facts, case.facts.work.longest
-    evidence, who = [], "Work that cltrace did not see"
+    facts = case.facts
+    launch = case.facts.work.longest
+    evidence = []
+    who = "Work that cltrace did not see"
     if launch is not None:
         seconds = format_seconds(facts.work.run_seconds)
         who = f"Kernel {launch.kernel} ran for {seconds} and"

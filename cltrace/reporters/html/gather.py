@@ -24,7 +24,7 @@ from cltrace.reporters.html.digest import (
 )
 from cltrace.reporters.html.groups import grouped, to_show_in_full
 from cltrace.reporters.html.hazards import ProcessHazards
-from cltrace.reporters.html.model import Process, Report, View
+from cltrace.reporters.html.model import ProcessRow, Report, View
 from cltrace.reporters.html.sizing import sizing_of
 from cltrace.store.selection import Selection
 from cltrace.store.store import COPIES_FOLDER, Store
@@ -90,7 +90,7 @@ def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
         report.totals.add(totals)
         usage.add(recording)
         found = counts[key], len(hazards.notable(key))
-        report.processes.append(Process(key, recording.identity, totals.overall(), *found))
+        report.processes.append(ProcessRow(key, recording.identity, totals.overall(), *found))
 
     evidence.each_recording(read)
     report.memory, report.idle = memory(usage.memory), idle(usage.idle)

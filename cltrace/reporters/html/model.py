@@ -32,7 +32,7 @@ class View:
 
 
 @dataclass
-class Process:
+class ProcessRow:
     recording: str
     identity: Identity
     total: Total
@@ -47,7 +47,7 @@ class Report:
     groups: list[Group]
     hazards: list[Hazard] = field(default_factory=list)
     recording_of: dict[str, str] = field(default_factory=dict)  # by hazard
-    processes: list[Process] = field(default_factory=list)
+    processes: list[ProcessRow] = field(default_factory=list)
     totals: Totals = field(default_factory=Totals)
     memory: list[DeviceMemory] = field(default_factory=list)
     idle: list[IdleEntry] = field(default_factory=list)

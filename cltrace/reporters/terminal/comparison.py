@@ -40,7 +40,8 @@ def print_comparison(comparison: Comparison) -> None:
         ["share", "launches", "each before", "each now", "ratio"], "kernel or transfer", "change"
     )
     for row in comparison.rows:
-        entry, name = row.entry, printable(row.entry.kernel)
+        entry = row.entry
+        name = printable(row.entry.kernel)
         if len(row.sizes) == 1:
             name += f", {describe_size(row.sizes[0])}"
         share = f"{entry.share:.1%}" if entry.seconds else ""

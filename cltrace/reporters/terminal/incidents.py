@@ -59,7 +59,8 @@ def _owner_lines(incidents: list[Incident]) -> list[str]:
 
 def _device_lines(incidents: list[Incident]) -> list[str]:
     """Of each device's latest occurrence."""
-    latest, lines = {(each.host, each.device): each for each in incidents[-_OCCURRENCES:]}, []
+    latest = {(each.host, each.device): each for each in incidents[-_OCCURRENCES:]}
+    lines = []
     for each in latest.values():
         if told := ", ".join(filter(None, (describe_card(each), describe_readings(each)))):
             lines.append(f"{each.device} at {each.time}: {told}" if incidents[1:] else told)
@@ -67,7 +68,8 @@ def _device_lines(incidents: list[Incident]) -> list[str]:
 
 
 def _source_lines(incident: Incident) -> list[str]:
-    source, lines = incident.source, []
+    source = incident.source
+    lines = []
     if source and source.text:
         lines.append(
             f"line {source.line}{f' of {source.file}' if source.file else ''}:  {source.text}"

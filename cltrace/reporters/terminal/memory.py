@@ -6,7 +6,8 @@ from cltrace.diagnosis.memory import DeviceMemory
 from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.text import format_bytes, plural, printable
 
-_DEVICES_SHOWN, _LINES_SHOWN = 10, 30
+_DEVICES_SHOWN = 10
+_LINES_SHOWN = 30
 
 
 def _summary(use: DeviceMemory) -> str:
@@ -16,7 +17,8 @@ def _summary(use: DeviceMemory) -> str:
     summary = f"{format_bytes(use.live)} live{'' if use.is_running else ' at the end'}"
     summary += f"; the peak was {peak}."
     if use.pools_hold:
-        held, lent = format_bytes(use.pools_hold), format_bytes(use.pools_lend)
+        held = format_bytes(use.pools_hold)
+        lent = format_bytes(use.pools_lend)
         summary += f" Pools hold {held}, of which {lent} is in use."
     return summary
 

@@ -12,7 +12,7 @@ from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.catalogue import Metric
 from cltrace_exporter.metrics.series import Labels, SeriesSet
 from cltrace_exporter.process import FollowedProcess
-from cltrace_exporter.sources.watch import DeviceMemory
+from cltrace_exporter.sources.watch import CardMemory
 
 UNTRACED = "(untraced)"
 
@@ -71,7 +71,7 @@ class Gauges:
                 self.put(metric.OLDEST_IN_FLIGHT, labels, (now_ns - int(np.min(begun))) / 1e9, max)
 
     def describe_driver_memory(
-        self, memory: Mapping[str, DeviceMemory], processes: Iterable[FollowedProcess]
+        self, memory: Mapping[str, CardMemory], processes: Iterable[FollowedProcess]
     ) -> None:
         apps = (
             {p.host_pid: p.recording.identity.app for p in processes if p.alive} if memory else {}

@@ -27,7 +27,9 @@ class Copies(Part):
     stored, and keeps a recording from being pruned, until its copy is on disk."""
 
     def __init__(self, source: Path, place: Path, recordings: Recordings) -> None:
-        self._source, self._place, self._recordings = source, place, recordings
+        self._source = source
+        self._place = place
+        self._recordings = recordings
         self._worker = ThreadPoolExecutor(1, "copies")
         self._due: dict[str, tuple[int, Progress]] = {}  # by recording
         self._running: dict[str, tuple[Future[None], Progress]] = {}

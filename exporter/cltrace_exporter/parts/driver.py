@@ -12,7 +12,7 @@ from cltrace_exporter.recordings import Recordings
 from cltrace_exporter.sources.watch import DriverWatch
 
 
-class Driver(Part):
+class DriverEvents(Part):
     def __init__(
         self,
         watch: DriverWatch,
@@ -23,7 +23,9 @@ class Driver(Part):
     ) -> None:
         self._health = health
         self._copies = copies
-        self._watch, self._ledger, self._recordings = watch, ledger, recordings
+        self._watch = watch
+        self._ledger = ledger
+        self._recordings = recordings
 
     def poll(self, now_ns: int) -> float:
         gpu_events = self._watch.poll()

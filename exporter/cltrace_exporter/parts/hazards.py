@@ -18,7 +18,9 @@ class Hazards(Part):
     """What has been counted is in the process's `Progress`, which outlives a pruned hazard."""
 
     def __init__(self, ledger: Ledger, series: SeriesSet) -> None:
-        self._ledger, self._casebook, self._series = ledger, ledger.casebook, series
+        self._ledger = ledger
+        self._casebook = ledger.casebook
+        self._series = series
         self._unsaved: dict[str, HazardFacts] = {}
 
     def take(self, hazards: list[HazardFacts], progress: Progress) -> None:

@@ -45,8 +45,12 @@ class Health(Part):
     def __init__(
         self, store: Store, folder: Path, watch: DriverWatch, cards: Cards, series: SeriesSet
     ) -> None:
-        self._folder, self._watch, self._cards, self._series = folder, watch, cards, series
-        self._publisher, self._trouble = files.Publisher(folder), Trouble(files.FILE_NAME)
+        self._folder = folder
+        self._watch = watch
+        self._cards = cards
+        self._series = series
+        self._publisher = files.Publisher(folder)
+        self._trouble = Trouble(files.FILE_NAME)
         stored = store.progress("health").get("status")
         before = from_plain(
             stored or {"boot_id": None}, Status, f"{store.path}: the devices' health"
@@ -88,7 +92,8 @@ class Health(Part):
 
     def _add(self, mark: Mark) -> None:
         """A device has one mark for each state and action, which keeps the first event's reason."""
-        same, others = None, []
+        same = None
+        others = []
         for each in self._marks:
             if (each.device, each.state, each.action) == (mark.device, mark.state, mark.action):
                 same = each

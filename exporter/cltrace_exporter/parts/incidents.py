@@ -13,7 +13,9 @@ from cltrace_exporter.parts.base import REST_SECONDS, Part
 
 class Incidents(Part):
     def __init__(self, ledger: Ledger, series: SeriesSet, watchdog_seconds: float | None) -> None:
-        self._ledger, self._series, self._watchdog_seconds = ledger, series, watchdog_seconds
+        self._ledger = ledger
+        self._series = series
+        self._watchdog_seconds = watchdog_seconds
 
     def poll(self, now_ns: int) -> float:
         self._ledger.judge(time.monotonic_ns())
@@ -22,7 +24,8 @@ class Incidents(Part):
     def collect(self, gauges: Gauges) -> None:
         for labels in self._ledger.recovered():
             gauges.put(metric.INCIDENTS_RECOVERED, labels, 1, min)
-        judged, events = self._ledger.judged(), self._ledger.casebook.gpu_events
+        judged = self._ledger.judged()
+        events = self._ledger.casebook.gpu_events
         gauges.put_info(metric.INCIDENT_INFO, latest.incident_info(judged, self._series))
         gauges.put_info(
             metric.DRIVER_EVENT_INFO, latest.driver_event_info(events, judged, self._series)

@@ -41,7 +41,8 @@ class Persistence(Part):
         self._open()
 
     def _open(self) -> None:
-        path, began_ns = self._place / FILE_NAME, time.monotonic_ns()
+        path = self._place / FILE_NAME
+        began_ns = time.monotonic_ns()
         try:
             if self._lock is None:
                 self._lock = _lock_folder(self._place)
@@ -91,7 +92,8 @@ class Persistence(Part):
             self._lock = lock
         for suffix in ("-wal", "-shm"):
             path.with_name(FILE_NAME + suffix).unlink(missing_ok=True)
-        old, self.store = self.store, Store(path, writable=True)
+        old = self.store
+        self.store = Store(path, writable=True)
         old.close()
         self._is_new_store = True
 

@@ -14,7 +14,8 @@ _SECOND = 1_000_000_000
 _ROUND_NS = _SECOND // 10
 _SPACING_NS = _SECOND // 100  # for each process: reading trickles then takes a fifth of a core
 # A fast writer laps its ring in a few tenths of a second.
-_FAST_WRITER_RECORDS, _SHORT_REST_SECONDS = 512, 0.02
+_FAST_WRITER_RECORDS = 512
+_SHORT_REST_SECONDS = 0.02
 
 
 class Processes(Part):
@@ -22,7 +23,9 @@ class Processes(Part):
         self, recordings: Recordings, ingest: Ingest, after_each: Callable[[int], None]
     ) -> None:
         """`after_each` is called between processes, where positions and counts agree."""
-        self._recordings, self._ingest, self._after_each = recordings, ingest, after_each
+        self._recordings = recordings
+        self._ingest = ingest
+        self._after_each = after_each
 
     def poll(self, now_ns: int) -> float:
         recordings = self._recordings
@@ -34,7 +37,9 @@ class Processes(Part):
 
     def _read(self, began: int) -> int:
         """Returns the most records that any one process had."""
-        followed, records, now = self._recordings.followed, 0, began
+        followed = self._recordings.followed
+        records = 0
+        now = began
         spacing: int | None = min(len(followed) * _SPACING_NS, 2 * _SECOND)
         for name, process in list(followed.items()):
             try:

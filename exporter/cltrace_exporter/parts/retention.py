@@ -15,7 +15,8 @@ from cltrace_exporter.recordings import Recordings
 from cltrace_exporter.settings import Settings
 
 _DAY_SECONDS = 86400
-_SERIES_DAYS, _EXPIRY_SECONDS = 7, 3600
+_SERIES_DAYS = 7
+_EXPIRY_SECONDS = 3600
 
 
 @dataclass
@@ -47,7 +48,8 @@ class Retention(Part):
 
     def _prune_state(self) -> None:
         """The copies and the store have half of the room each."""
-        days, half_mb = self.settings.state_days, self.settings.state_mb / 2
+        days = self.settings.state_days
+        half_mb = self.settings.state_mb / 2
         self.copies.prune(days, half_mb, self.now)
         if not self.persistence.is_writable:
             return

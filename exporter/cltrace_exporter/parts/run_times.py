@@ -10,7 +10,8 @@ from cltrace_exporter.parts.base import Part
 
 class RunTimes(Part):
     def __init__(self, longest: LongestRuns, casebook: Casebook) -> None:
-        self._longest, self._casebook = longest, casebook
+        self._longest = longest
+        self._casebook = casebook
 
     def collect(self, gauges: Gauges) -> None:
         gauges.describe_run_times(self._longest.read(time.monotonic()), self._casebook)

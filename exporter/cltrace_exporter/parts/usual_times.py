@@ -15,7 +15,8 @@ _SLACK = 2  # on the run time, and on the size
 
 class UsualTimes(Part):
     def __init__(self, recordings: Recordings, casebook: Casebook) -> None:
-        self._recordings, self._casebook = recordings, casebook
+        self._recordings = recordings
+        self._casebook = casebook
 
     def collect(self, gauges: Gauges) -> None:
         for process in self._recordings.followed.values():

@@ -14,7 +14,8 @@ _STEP_SECONDS = 5
 
 class WallClock(Part):
     def __init__(self, now: Callable[[], float], series: SeriesSet) -> None:
-        self.now, self._series = now, series
+        self.now = now
+        self._series = series
         self._first_offset = self._offset = now() - time.monotonic()
 
     def cautious_now(self) -> float:

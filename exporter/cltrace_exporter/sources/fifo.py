@@ -3,13 +3,13 @@
 import os
 
 from cltrace.driverlog.splitting import LineSplitter
-from cltrace_exporter.sources.file import BYTES_PER_POLL, Mark
+from cltrace_exporter.sources.file import BYTES_PER_POLL, FilePosition
 
 
 class Fifo:
     # A pipe keeps nothing, so it has no backlog and no place to come back to.
     in_backlog = False
-    mark = Mark()
+    mark = FilePosition()
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor

@@ -10,7 +10,7 @@ BYTES_PER_POLL = 128 * 1024
 _MARK_BYTES = 256
 
 
-class Mark(NamedTuple):
+class FilePosition(NamedTuple):
     """A line's end, and a digest of the bytes before it: an inode survives no copy or rewrite."""
 
     offset: int = 0
@@ -21,16 +21,16 @@ class Mark(NamedTuple):
 
 
 class GrowingFile:
-    mark: Mark
+    mark: FilePosition
     _offset: int
     _backlog_end: int
     _last_bytes: bytes
     _splitter: LineSplitter
 
-    def __init__(self, descriptor: int, mark: Mark, backlog_end: int) -> None:
+    def __init__(self, descriptor: int, mark: FilePosition, backlog_end: int) -> None:
         """Goes on from `mark` if the file still has it, else from the start."""
         self.descriptor = descriptor
-        self._start_at(mark if mark.is_in(descriptor) else Mark(), backlog_end)
+        self._start_at(mark if mark.is_in(descriptor) else FilePosition(), backlog_end)
 
     @property
     def in_backlog(self) -> bool:
@@ -43,7 +43,7 @@ class GrowingFile:
         data = os.pread(self.descriptor, known + min(limit, BYTES_PER_POLL), self._offset - known)
         # Comparing bytes, not sizes, also catches a file that was cut and has since regrown.
         if not data.startswith(self._last_bytes):
-            self._start_at(Mark(), 0)
+            self._start_at(FilePosition(), 0)
             return []
         if len(data) == known:
             self._backlog_end = 0
@@ -54,13 +54,13 @@ class GrowingFile:
         unfinished = self._splitter.unfinished_bytes
         if unfinished < len(data) - known:
             finished = data[: len(data) - unfinished]
-            self.mark = Mark(self._offset - unfinished, _digest(finished[-_MARK_BYTES:]))
+            self.mark = FilePosition(self._offset - unfinished, _digest(finished[-_MARK_BYTES:]))
         return lines
 
     def finish(self) -> list[str]:
         return self._splitter.finish()
 
-    def _start_at(self, mark: Mark, backlog_end: int) -> None:
+    def _start_at(self, mark: FilePosition, backlog_end: int) -> None:
         self.mark, self._offset, self._backlog_end = mark, mark.offset, backlog_end
         self._last_bytes = _bytes_before(self.descriptor, mark.offset)
         self._splitter = LineSplitter()

@@ -13,7 +13,7 @@ from cltrace.driverlog.line import LogLine
 from cltrace.driverlog.reader import LogReader
 from cltrace_exporter.sources.base import Clock, Problem, saved_value
 from cltrace_exporter.sources.fifo import Fifo
-from cltrace_exporter.sources.file import GrowingFile, Mark
+from cltrace_exporter.sources.file import FilePosition, GrowingFile
 
 _ROTATED_COPY_LIMIT = 64
 
@@ -90,7 +90,7 @@ class FollowedLog:
         self._in_history &= feed.in_backlog
         if at_end and replaced:
             self.close()
-            self._mark = Mark()
+            self._mark = FilePosition()
             self._try_to_open()
         # A file can repeat a line, stamp and all, and each time must get its own id.
         if backlog:
@@ -141,7 +141,9 @@ class FollowedLog:
             rotated = self._rotated_copy()
             if rotated is None:
                 self._covered_ns = None
-                return GrowingFile(descriptor, Mark(), self._backlog_ends.pop(status.st_ino, 0))
+                return GrowingFile(
+                    descriptor, FilePosition(), self._backlog_ends.pop(status.st_ino, 0)
+                )
         except OSError:
             os.close(descriptor)
             raise
@@ -176,9 +178,11 @@ class FollowedLog:
         return Problem(f"{self._path} cannot be read ({error.strerror})", remedy)
 
 
-def _saved_mark(place: dict[str, Any]) -> Mark:
+def _saved_mark(place: dict[str, Any]) -> FilePosition:
     offset, digest = saved_value(place, "offset", int), saved_value(place, "digest", str)
-    return Mark(offset, digest) if offset and digest and 0 < offset < 2**62 else Mark()
+    return (
+        FilePosition(offset, digest) if offset and digest and 0 < offset < 2**62 else FilePosition()
+    )
 
 
 def _open_for_reading(path: Path) -> int:

@@ -26,7 +26,7 @@ class ProcessMemory(NamedTuple):
     bytes: int
 
 
-class DeviceMemory(NamedTuple):
+class CardMemory(NamedTuple):
     total_bytes: int
     used_bytes: int
     # Largest first. Those whose share NVML does not know are left out.
@@ -42,13 +42,13 @@ class MemoryReader:
         # None until a process was seen, and then whether the latest ones had names.
         self.sees_names: bool | None = None
         self._unnamed: set[int] = set()
-        self._reading: tuple[int, dict[str, DeviceMemory]] | None = None
+        self._reading: tuple[int, dict[str, CardMemory]] | None = None
         self._wanted, self._idle = threading.Event(), threading.Event()
         self._idle.set()
         self._closed = False
         self._thread: threading.Thread | None = None
 
-    def read(self, fresh: bool) -> dict[str, DeviceMemory]:
+    def read(self, fresh: bool) -> dict[str, CardMemory]:
         """Waits briefly for NVML, and not at all while an earlier question is unanswered."""
         if self._pause.problem:
             return {}
@@ -65,7 +65,7 @@ class MemoryReader:
         self._closed = True
         self._wanted.set()
 
-    def _within(self, age_ns: int) -> dict[str, DeviceMemory] | None:
+    def _within(self, age_ns: int) -> dict[str, CardMemory] | None:
         reading = self._reading
         is_young = reading is not None and self._clock.monotonic_ns() - reading[0] <= age_ns
         return reading[1] if reading and is_young else None
@@ -91,7 +91,7 @@ class MemoryReader:
     def _may_hold_nvml(self) -> bool:
         return not self._closed and not self._pause.problem
 
-    def _answer(self, memory: dict[str, DeviceMemory]) -> None:
+    def _answer(self, memory: dict[str, CardMemory]) -> None:
         self._note_names([process for use in memory.values() for process in use.processes])
         self._reading = (self._clock.monotonic_ns(), memory)
         self._wanted.clear()
@@ -107,12 +107,12 @@ class MemoryReader:
         self._unnamed = unnamed
 
 
-def _memory(nvml: Any) -> dict[str, DeviceMemory]:
+def _memory(nvml: Any) -> dict[str, CardMemory]:
     memory = {}
     for address, handle in devices(nvml).items():
         with suppress(nvml.NVMLError):
             info = nvml.nvmlDeviceGetMemoryInfo(handle)
-            memory[address] = DeviceMemory(info.total, info.used, _processes(nvml, handle))
+            memory[address] = CardMemory(info.total, info.used, _processes(nvml, handle))
     return memory
 
 

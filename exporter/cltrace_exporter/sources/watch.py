@@ -18,12 +18,12 @@ from cltrace_exporter.sources.base import Clock, LogSource, Notice, saved_value
 from cltrace_exporter.sources.followed_log import FollowedLog
 from cltrace_exporter.sources.kernel_place import KernelPlace
 from cltrace_exporter.sources.nvml import NvmlLibrary, XidListener
-from cltrace_exporter.sources.nvml_memory import NAMES_HIDDEN, DeviceMemory, MemoryReader
+from cltrace_exporter.sources.nvml_memory import NAMES_HIDDEN, CardMemory, MemoryReader
 from cltrace_exporter.sources.nvml_pause import NvmlPause
 from cltrace_exporter.sources.nvml_survey import Survey
 from cltrace_exporter.sources.system_log import SystemLog
 
-__all__ = ["DeviceMemory", "DriverWatch"]
+__all__ = ["CardMemory", "DriverWatch"]
 
 _CURSOR_VERSION = 1
 _SYSTEM_LOG = "system"
@@ -147,7 +147,7 @@ class DriverWatch:
         """Records that the kernel overwrote before they were read."""
         return self._log.lines_lost
 
-    def device_memory(self, fresh: bool = False) -> dict[str, DeviceMemory]:
+    def device_memory(self, fresh: bool = False) -> dict[str, CardMemory]:
         """By PCI address; empty where NVML cannot tell."""
         return self._memory.read(fresh) if self._xids and self._xids.has_driver else {}
 

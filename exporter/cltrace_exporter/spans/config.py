@@ -6,7 +6,7 @@ HTTP, GRPC = "http/protobuf", "grpc"
 
 
 @dataclass(frozen=True, repr=False)
-class Tls:
+class ClientTls:
     """The contents of PEM files. With no authorities, gRPC's own are trusted."""
 
     authorities: bytes | None
@@ -17,7 +17,7 @@ class Tls:
 @dataclass(frozen=True)
 class GrpcConfig:
     target: str
-    tls: Tls | None
+    tls: ClientTls | None
     gzip: bool
     headers: tuple[tuple[str, str], ...] = field(repr=False)
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 import structlog
 
 from cltrace.errors import CltraceError
-from cltrace_exporter.spans.config import GRPC, HTTP, GrpcConfig, OtlpConfig, Tls
+from cltrace_exporter.spans.config import GRPC, HTTP, ClientTls, GrpcConfig, OtlpConfig
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -63,7 +63,7 @@ def _grpc_config(
     insecure = values.get(_otlp_variable(values, "INSECURE"), str(url.scheme == "http"))
     tls = None
     if url.scheme == "https" or insecure.lower() != "true":
-        tls = Tls(
+        tls = ClientTls(
             authorities=_file(values, "CERTIFICATE"),
             client_key=_file(values, "CLIENT_KEY"),
             client_certificate=_file(values, "CLIENT_CERTIFICATE"),
