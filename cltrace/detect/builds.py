@@ -13,6 +13,7 @@ from cltrace.recording.assembler import Batch
 from cltrace.recording.records import Table
 
 LONG_BUILD_SECONDS = 60.0
+_RENEWED_SECONDS = 60.0  # at the latest, since its alert lapses without news
 _BUILDS = records.having_role(apis.BUILD)
 
 
@@ -42,7 +43,9 @@ class LongBuilds:
             since = max(int(row["time"][0]), cells.stops.resumed_at)
             own_limit = float(row["stall_limit"][0]) or self._app_limit
             if known := self._ongoing.get(int(row["call"][0])):
-                if (now - known.last_ns) / 1e9 >= max(1.0, known.seconds / 10):
+                if (now - known.last_ns) / 1e9 >= min(
+                    max(1.0, known.seconds / 10), _RENEWED_SECONDS
+                ):
                     self._report(replace(known, last_ns=now), found)
             elif now - since >= (own_limit or LONG_BUILD_SECONDS) * 1e9:
                 self._open(row, since, now, own_limit, found)

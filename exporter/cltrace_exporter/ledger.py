@@ -228,7 +228,11 @@ class Ledger:
             self.has_news |= incident.cause != earlier.cause or isinstance(facts, Stall)
             if _has_reset(incident) and not _has_reset(earlier):
                 self._series.add(metric.INCIDENTS_WITH_RESET, (incident.app, incident.device))
-            if (incident.cause, incident.repeats) != (earlier.cause, earlier.repeats):
+            is_building = isinstance(facts, Stall) and facts.is_build
+            if is_building or (incident.cause, incident.repeats) != (
+                earlier.cause,
+                earlier.repeats,
+            ):
                 self._stamp(facts, incident)
 
     def _count(self, entry: _Tracked, judgement: Judgement) -> None:

@@ -13,6 +13,7 @@ from tests.support.programs import cltrace
 from tests.support.synthetic import Synthetic
 from tests.support.waiting import wait_for
 
+LATEST = "cltrace_last_incident_timestamp_seconds"
 BUILD = "cl.Program(context, source).build()"
 # The compiler waits for the header, which is a FIFO.
 HELD_BUILD = f"""
@@ -62,6 +63,9 @@ def test_a_long_build_that_ends_well_is_no_incident(lab):
     with running_exporter(lab) as exporter:
         exporter.wait_for("cltrace_incidents_total", 1, cause="long_build")
         assert exporter.value("cltrace_stalls_in_progress") == 0, "that one pages"
+        stamped = exporter.value(LATEST)
+        process.cells[layout.HEARTBEAT] += 5 * 10**9
+        wait_for(lambda: exporter.value(LATEST) > stamped, "its alert to be renewed")
     with running_exporter(lab) as exporter:
         process.end_call(build)
         process.end()

@@ -180,7 +180,8 @@ def test_another_process_s_oom_kill_is_no_incident_and_no_driver_event(lab):
 
     shown = cltrace("explain", lab.folder, "--kernel-log", lab.kernel_log).stdout
 
-    assert shown == "No incidents.\n"
+    assert shown.startswith("No incidents. 1 process ended without a clean exit")
+    assert shown.count("\n") == 1
 
 
 def test_a_crash_in_the_log_names_its_library(lab):

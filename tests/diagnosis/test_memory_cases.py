@@ -3,7 +3,7 @@ import pytest
 from cltrace_exporter import daemon as daemon_module
 from cltrace_exporter.daemon import Daemon
 from cltrace_exporter.settings import Settings
-from cltrace_exporter.sources.watch import DeviceMemory, DriverWatch
+from cltrace_exporter.sources.watch import CardMemory, DriverWatch
 from tests.support.cases import GIB, gpu, said
 from tests.support.programs import MIB, until_paused
 
@@ -21,7 +21,7 @@ def test_too_much_local_memory_is_not_a_shortage_of_memory(lab):
 def test_memory_held_by_another_process_is_named_where_nvml_tells(lab, monkeypatch):
     class WatchWithNvml(DriverWatch):
         def device_memory(self, fresh=False):
-            return {"0000:00:06.0": DeviceMemory(GIB, 1020 * MIB, ((4242, "trainer", 1020 * MIB),))}
+            return {"0000:00:06.0": CardMemory(GIB, 1020 * MIB, ((4242, "trainer", 1020 * MIB),))}
 
     monkeypatch.setattr(daemon_module, "DriverWatch", WatchWithNvml)
     daemon = Daemon(Settings(lab.folder, lab.state, lab.kernel_log, nvml=False))
@@ -131,7 +131,7 @@ def test_memory_that_this_process_holds_beyond_its_buffers_is_named(lab, monkeyp
 
     class WatchWithNvml(DriverWatch):
         def device_memory(self, fresh=False):
-            return {"0000:00:06.0": DeviceMemory(8 * GIB, 8 * GIB, tuple(processes))}
+            return {"0000:00:06.0": CardMemory(8 * GIB, 8 * GIB, tuple(processes))}
 
     monkeypatch.setattr(daemon_module, "DriverWatch", WatchWithNvml)
     daemon = Daemon(Settings(lab.folder, lab.state, lab.kernel_log, nvml=False))

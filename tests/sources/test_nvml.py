@@ -4,7 +4,7 @@ from structlog.testing import capture_logs
 
 from cltrace.detect.facts import Readings
 from cltrace_exporter.sources.probe import probe_nvml
-from cltrace_exporter.sources.watch import DeviceMemory
+from cltrace_exporter.sources.watch import CardMemory
 from tests.driverlog.samples import xid
 from tests.sources.fakes import append, drain, poll_until, record
 from tests.support.waiting import wait_for
@@ -102,9 +102,7 @@ def test_a_hung_nvml_blocks_nothing(start_listening, nvml, kmsg, time):
 
 
 def test_memory_names_its_holders_largest_first(watch):
-    assert watch.device_memory()[GPU] == DeviceMemory(
-        1000, 300, ((9, "app9", 200), (7, "app7", 50))
-    )
+    assert watch.device_memory()[GPU] == CardMemory(1000, 300, ((9, "app9", 200), (7, "app7", 50)))
 
 
 def test_memory_is_cached_for_a_second_unless_fresh(watch, nvml, time):
@@ -120,7 +118,7 @@ def test_memory_is_cached_for_a_second_unless_fresh(watch, nvml, time):
 def test_memory_is_given_where_processes_are_hidden(watch, nvml):
     nvml.failures["nvmlDeviceGetComputeRunningProcesses"] = pynvml.NVML_ERROR_NO_PERMISSION
     nvml.failures["nvmlSystemGetProcessName"] = pynvml.NVML_ERROR_NOT_FOUND
-    assert watch.device_memory()[GPU] == DeviceMemory(1000, 300, ((7, "", 50),))
+    assert watch.device_memory()[GPU] == CardMemory(1000, 300, ((7, "", 50),))
 
 
 def test_closing_shuts_nvml_down(watch, nvml):
