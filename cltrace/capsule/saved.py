@@ -16,6 +16,7 @@ class SavedLaunch:
     path: str
     launch: Launch
     excerpts: dict[tuple[int, int | None], Excerpt] = field(default_factory=dict)  # by file, line
+    is_at_hand: bool = True  # else `path` is where it was, when a bundle was made without it
 
     def excerpt(self, finding: Finding) -> Excerpt | None:
         return self.excerpts.get((finding.file, finding.line))
@@ -53,7 +54,7 @@ def culprit(launch: Launch) -> Finding | None:
 
 
 def without_data(saved: SavedLaunch) -> SavedLaunch:
-    """All that a verdict needs, and none of the launch's inputs: no value, option or macro."""
+    """All that a verdict needs, and no source, value, option or macro."""
     launch = saved.launch
     arguments = [
         replace(
@@ -64,6 +65,5 @@ def without_data(saved: SavedLaunch) -> SavedLaunch:
         for each in launch.arguments
     ]
     examination = launch.examination and replace(launch.examination, macros={})
-    return replace(
-        saved, launch=replace(launch, arguments=arguments, options="", examination=examination)
-    )
+    bare = replace(launch, arguments=arguments, options="", examination=examination)
+    return SavedLaunch(saved.path, bare, is_at_hand=False)

@@ -171,7 +171,7 @@ def _incident(
         repeated_in=error.repeated_in if error else [],
         recovered=recovered,
         source=source.source_of(facts, case.saved),
-        capsule=case.saved.path if case.saved else None,
+        capsule=case.saved.path if case.saved and case.saved.is_at_hand else None,
         job=work.job if work else None,
         item=work.item if work else None,
         driver_events=[joined.event for joined in case.joined],

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cltrace.capsule import model
 from cltrace.capsule.file import MAGIC as CAPSULE_MAGIC
-from cltrace.capsule.saved import SavedLaunch, without_data
+from cltrace.capsule.saved import SavedLaunch
 from cltrace.detect.detections import Detections
 from cltrace.detect.detector import STALL_SECONDS, Detector
 from cltrace.detect.usage import Usage
@@ -323,8 +323,7 @@ class Evidence:
                 store.put_events(casebook.events.values())
                 store.put_sizes(casebook.table.buckets)
                 store.put_blind_spots(self.blind_spots)
-                context.put_launches(store, self._stored_launches)
-                context.put_launches(store, map(without_data, self._capsules.values()))
+                context.put_launches(store, [*self._stored_launches, *self._capsules.values()])
                 not_understood = context.NotUnderstood(self.unreadable, self._unknown_drivers)
                 context.put_not_understood(store, not_understood)
                 store.put_progress(

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cltrace.capsule.checks import check
-from cltrace.capsule.model import Launch
-from cltrace.capsule.saved import Excerpt, SavedLaunch
+from cltrace.capsule.saved import SavedLaunch, without_data
 from cltrace.plain import from_plain, to_plain
-from cltrace.store.store import Store, StoreError
+from cltrace.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -26,27 +25,15 @@ def not_understood(store: Store) -> NotUnderstood:
     )
 
 
-@dataclass(frozen=True)
-class _StoredLaunch:
-    path: str
-    launch: Launch
-    excerpts: list[tuple[int, int, Excerpt]]  # with the file and the line
-
-
-def put_launches(store: Store, launches: Iterable[SavedLaunch]) -> None:
-    for each in launches:
-        excerpts = [(file, line or 0, found) for (file, line), found in each.excerpts.items()]
-        stored = to_plain(_StoredLaunch(each.path, each.launch, excerpts))
-        store.put_progress("launches", {f"{each.launch.recording}/{each.launch.call}": stored})
+def put_launches(store: Store, saved: Iterable[SavedLaunch]) -> None:
+    """What their replays found, and nothing of their source or inputs."""
+    bare = {f"{each.launch.recording}/{each.launch.call}": without_data(each) for each in saved}
+    store.put_progress("launches", to_plain(bare))
 
 
 def launches(store: Store) -> list[SavedLaunch]:
     what = f"{store.path}: a replay's findings"
-    found = []
-    for each in from_plain(store.progress("launches"), dict[str, _StoredLaunch], what).values():
+    found = from_plain(store.progress("launches"), dict[str, SavedLaunch], what).values()
+    for each in found:
         check(each.launch, what)
-        if any(not 0 <= n - x.first_line < len(x.lines) for _, n, x in each.excerpts):
-            raise StoreError(f"{what} are damaged (a line outside its excerpt)")
-        excerpts = {(file, line or None): excerpt for file, line, excerpt in each.excerpts}
-        found.append(SavedLaunch(each.path, each.launch, excerpts))
-    return found
+    return list(map(without_data, found))

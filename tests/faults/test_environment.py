@@ -120,7 +120,7 @@ def value(daemon, name):
 
 @pytest.fixture
 def housekeeping_every_round(monkeypatch):
-    monkeypatch.setattr(daemon_module, "_HOUSEKEEPING_NS", 0)
+    monkeypatch.setattr(daemon_module, "_CLEAN_UP_NS", 0)
 
 
 @pytest.mark.parametrize("years", [-10, 10])

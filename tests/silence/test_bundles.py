@@ -27,6 +27,12 @@ def test_a_bundle_keeps_what_only_a_replay_found(lab):
     cltrace("export", first, "--format", "bundle", "-o", second)
     expected = [ask(question, lab.folder) for question in ("explain", "hazards")]
     assert [each["cause"] for (each,) in expected] == ["buffer_overrun", "data_race"]
+    (overrun,), (race,) = expected
+    assert overrun["source"]["line"] == 3
+    # It differs only in having no capsule, and so no text of the source.
+    overrun["capsule"] = None
+    overrun["source"] |= {"text": None, "excerpt": [], "excerpt_line": None}
+    assert "sum[0]" in race["evidence"].pop(0)
     for capsule in lab.folder.glob("*.capsule"):
         capsule.unlink()
 
@@ -34,4 +40,6 @@ def test_a_bundle_keeps_what_only_a_replay_found(lab):
         assert [ask(question, bundle) for question in ("explain", "hazards")] == expected
         with zipfile.ZipFile(bundle) as packed:
             content = b"".join(map(packed.read, packed.namelist()))
-        assert [each for each in (b"private!", b"5ee7c25e") if each in content] == []
+        assert [
+            each for each in (b"private!", b"5ee7c25e", b"get_global_id") if each in content
+        ] == []

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from cltrace.recording import layout
+from cltrace.store.store import FILE_NAME, Store
 from tests.support.cases import GIB, gpu, said
 from tests.support.exporter import running_exporter
 from tests.support.hazard_facts import add_race
@@ -251,3 +252,18 @@ def test_no_grave_failure_among_floods_wraps_and_restarts_gets_an_all_clear(lab,
             assert gated.exit_code in (1, 3), (steps, gated.output)
         else:
             assert gated.exit_code != 3, (steps, gated.output)
+
+
+def test_a_full_store_sheds_a_flood_of_refusals_before_an_older_fault(lab):
+    process = Synthetic(lab.folder)
+    fault(process)
+    for number in range(100):
+        process.refuse(f"variant{number}", code=-54)
+    process.end()
+    with running_exporter(lab) as exporter:
+        exporter.wait_until_read(lab)
+
+    with Store(lab.state / FILE_NAME, writable=True) as store:
+        assert len(store.prune(0, store.size_bytes() // 2)) > 10
+
+    assert lab.explain(path=lab.state)[0]["cause"] == "kernel_fault"
