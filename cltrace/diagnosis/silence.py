@@ -144,8 +144,14 @@ def _lost_hazards(spots: list[BlindSpots]) -> Iterator[Caveat]:
         apps = _apps(spots, lambda each: each.unknown_hazards)
         hazards = plural(count, "hazard")
         yield Caveat(Weight.OBSTACLE, f"this cltrace does not understand {hazards} in {apps}")
-    if apps := _apps(spots, lambda each: each.hazards_are_full):
-        yield Caveat(Weight.OBSTACLE, f"{apps} had no room to note further hazards")
+    if apps := _apps(spots, lambda each: each.hazards_are_full or each.lost_hazards):
+        count = sum(each.lost_hazards for each in spots)
+        cases = f" ({plural(count, 'case')})" if count else ""
+        yield Caveat(Weight.OBSTACLE, f"{apps} had no room to note further hazards{cases}")
+    if count := sum(each.lost_possible_hazards for each in spots):
+        apps = _apps(spots, lambda each: each.lost_possible_hazards)
+        clause = f"{apps} had no room to note further possible hazards ({plural(count, 'case')})"
+        yield Caveat(Weight.DOUBT, clause)
     if count := sum(each.lost_names for each in spots):
         apps = _apps(spots, lambda each: each.lost_names)
         times = plural(count, "time")

@@ -48,7 +48,9 @@ class BlindSpots:
     pid: int = 0
     file_uid: int | None = None
     lost_names: int = 0
-    hazards_are_full: bool = False
+    hazards_are_full: bool = False  # all that a recorder which counts no lost ones tells
+    lost_hazards: int = 0  # cases
+    lost_possible_hazards: int = 0
     # Only reading its records tells the rest.
     unknown_hazards: int = 0
     lost_gravity: str | None = None  # of a failure that is graver than any that could be read
@@ -72,6 +74,8 @@ class BlindSpots:
             file_uid=recording.identity.file_uid,
             lost_names=recording.cells[layout.UNNAMED],
             hazards_are_full=len(recording.names.hazards) >= layout.MAX_HAZARDS,
+            lost_hazards=recording.cells[layout.HAZARDS_LOST],
+            lost_possible_hazards=recording.cells[layout.DOUBTFUL_LOST],
         )
 
     def __bool__(self) -> bool:

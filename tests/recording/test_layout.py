@@ -17,7 +17,7 @@ HEADER = Path(cltrace.__file__).parent / "native" / "file" / "format.h"
 CELLS = """totals_used holdings_used ending ending_code cpu_at_heartbeat stops stopped_ns resumed_at
     false_times sight state heartbeat wall_at_heartbeat dictionary_used counters_used notes_written
     unrecorded_calls unnamed host_pid polling_since head memory awake_at gravest
-    sleeps hazards_used gaps_used"""
+    sleeps hazards_used gaps_used hazards_lost doubtful_lost"""
 ENUMS = {
     "": """MAX_DEVICES MAX_SLEEPS INLINE_VALUES INLINE_RANGES LIST_VALUES STATUS_CALLS
         NOTE_HISTORY_RECORDS""",

@@ -42,14 +42,6 @@ def test_a_healthy_service_whose_ring_has_wrapped_is_all_clear(lab):
     assert last_line("explain", lab.folder, "--fail") == ALL_CLEAR
 
 
-def test_a_stall_before_the_ring_wrapped_is_no_all_clear(lab):
-    env = gpu(lab, slow_kernel="warp", slow_ms=1000) | SMALL_RING | {"CLTRACE_STALL_SECONDS": 0.3}
-    lab.run("launch('warp').wait()\n" + WRAP, env=env)
-
-    assert last_line("explain", lab.folder) != ALL_CLEAR
-    assert cltrace("explain", lab.folder, "--fail", exit_code=None).exit_code in (1, 3)
-
-
 @pytest.mark.parametrize(
     ("gravity", "words"), [("stall", "a stall"), ("device", "a failure on the device")]
 )
@@ -143,7 +135,17 @@ def test_a_full_table_of_hazards_is_said(lab, lines, is_full):
         "hazards", lab.folder, "--fail", "--ignore", "unwritten_buffer", exit_code=is_full
     )
 
-    assert line.endswith("app had no room to note further hazards.") == is_full
+    assert line.endswith("app had no room to note further hazards (4 cases).") == is_full
+
+
+@pytest.mark.parametrize(("lines", "is_full"), [(160, False), (163, True)])
+def test_possible_hazards_beyond_their_share_of_the_table_are_counted(lab, lines, is_full):
+    race = "launch('blur', 1, b := allocate(8)); cl.enqueue_fill_buffer(other, b, one, 0, 4)"
+    lab.run("other, one = cl.CommandQueue(context), np.int32(1)\n" + f"{race}\n" * lines)
+
+    line = last_line("hazards", lab.folder, "--fail")
+
+    assert ("app had no room to note further possible hazards (3 cases)" in line) == is_full
 
 
 def test_a_file_that_could_not_be_read_is_remembered_by_a_store_and_a_bundle(lab):

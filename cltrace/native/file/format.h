@@ -144,7 +144,8 @@ struct header {
     uint64_t host_pid;      /* only in a copy */
     uint64_t polling_since; /* the sampler is inside the driver, or 0 */
     uint64_t head;          /* the newest record; stored before any total that counts it */
-    uint64_t unused_3[3];
+    uint64_t unused_3;
+    uint64_t hazards_lost, doubtful_lost; /* cases that found no room in the table */
     struct memory_figures memory[MAX_DEVICES];
     struct machine_sleep sleeps[MAX_SLEEPS]; /* the latest, in no order */
     struct place sections[SECTION_COUNT];
@@ -339,7 +340,7 @@ struct record {
     uint64_t seq_again;
 };
 
-/* A first failure: its details as JSON, and the records that led to it. */
+/* A first failure, or a stall: its details as JSON, and the records that led to it. */
 struct note {
     uint64_t number;
     uint32_t json_size, record_count;

@@ -67,6 +67,10 @@ static struct {
     bool is_over;           /* what is still written goes nowhere */
     atomic_bool is_copying; /* in place of the lock, which a signal handler cannot take */
     char folder[PATH_MAX], path[PATH_MAX + 80], unfinished[PATH_MAX + 88];
+    struct {
+        uint64_t number;
+        enum worth worth;
+    } kept[NOTE_SLOTS];
 } writer;
 
 /* The program may have closed the descriptor, and the number may be its own file's now. */
@@ -372,14 +376,31 @@ void writer_note_gravity(enum gravity gravity) {
     if (gravity > writer.gravest) header->gravest = writer.gravest = gravity;
 }
 
-/* The first half of the slots is written once; later notes take turns in the second. */
-static struct note *note_slot(uint64_t number) {
-    uint64_t index = number - 1, half = NOTE_SLOTS / 2;
-    return &writer.mapping.file->notes[index < half ? index : half + index % half];
+/* The least worth goes first. Among equals, those in the first half of the slots stay, so that a
+ * flood leaves its beginning and its end. */
+static size_t slot_to_reuse(void) {
+    size_t chosen = NOTE_SLOTS - 1;
+    for (size_t slot = chosen; slot--;) {
+        bool is_older =
+            slot >= NOTE_SLOTS / 2 && writer.kept[slot].number < writer.kept[chosen].number;
+        if (writer.kept[slot].worth < writer.kept[chosen].worth ||
+            (writer.kept[slot].worth == writer.kept[chosen].worth && is_older))
+            chosen = slot;
+    }
+    return chosen;
 }
 
-uint32_t writer_note(const struct text *json) {
-    struct note *note = note_slot(++writer.notes);
+static struct note *note_if_kept(uint32_t number) {
+    for (size_t slot = 0; slot < NOTE_SLOTS && slot < writer.notes; slot++)
+        if (writer.kept[slot].number == number) return &writer.mapping.file->notes[slot];
+    return NULL;
+}
+
+uint32_t writer_note(const struct text *json, enum worth worth) {
+    size_t slot = writer.notes < NOTE_SLOTS ? writer.notes : slot_to_reuse();
+    writer.kept[slot].number = ++writer.notes;
+    writer.kept[slot].worth = worth;
+    struct note *note = &writer.mapping.file->notes[slot];
     size_t size = json->used < sizeof note->json ? json->used : sizeof note->json;
     publish(&note->number, 0);
     note->record_count = 0;
@@ -391,7 +412,8 @@ uint32_t writer_note(const struct text *json) {
 }
 
 void writer_keep_history(uint32_t number) {
-    struct note *note = note_slot(number);
+    struct note *note = note_if_kept(number);
+    if (!note) return;
     uint32_t count = 0;
     for (uint64_t back = NOTE_HISTORY_RECORDS; back--;)
         count += writer_read_back(writer.head - back, &note->history[count]);
@@ -400,10 +422,13 @@ void writer_keep_history(uint32_t number) {
 
 /* Readers sort a history, so in a full one it can take the oldest record's place. */
 void writer_add_to_history(uint32_t number) {
-    if (!number || number > writer.notes || note_slot(number)->number != number) return;
-    struct note *note = note_slot(number);
+    struct note *note = note_if_kept(number);
+    if (!note) return;
     uint32_t count = note->record_count;
     bool is_full = count >= NOTE_HISTORY_RECORDS;
-    writer_read_back(writer.head, &note->history[is_full ? 0 : count]);
+    size_t at = is_full ? 0 : count;
+    for (size_t i = 1; is_full && i < NOTE_HISTORY_RECORDS; i++)
+        if (note->history[i].seq < note->history[at].seq) at = i;
+    writer_read_back(writer.head, &note->history[at]);
     if (!is_full) __atomic_store_n(&note->record_count, count + 1, __ATOMIC_RELEASE);
 }

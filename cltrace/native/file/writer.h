@@ -27,7 +27,9 @@ bool writer_read_back(uint64_t seq, struct record *record);
 void writer_map_ahead(void); /* may unlock */
 void writer_beat(uint64_t now, uint64_t wall);
 void writer_note_gravity(enum gravity gravity);
-uint32_t writer_note(const struct text *json);
+/* Of a note, once there is no room for all. A shortage is any refusal that is no misuse. */
+enum worth { WORTH_MISUSE, WORTH_SHORTAGE, WORTH_STALL, WORTH_DEVICE };
+uint32_t writer_note(const struct text *json, enum worth worth);
 void writer_keep_history(uint32_t note);
 void writer_add_to_history(uint32_t note); /* the newest record, if that note is still kept */
 /* Readers look at any moment, so a count is stored after what it counts. */

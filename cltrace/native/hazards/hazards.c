@@ -87,15 +87,19 @@ static void describe(const struct hazard *hazard, struct text *json) {
     }
 }
 
+static bool is_doubtful(const struct hazard *hazard) {
+    return hazard->confidence == POSSIBLE || hazard->is_candidate;
+}
+
 static uint16_t number_of(const struct hazard *hazard) {
     uint64_t key = key_of(hazard);
     size_t at = key % INDEX_SIZE;
     for (; hazards.index[at].number; at = (at + 1) % INDEX_SIZE)
         if (hazards.index[at].key == key) return hazards.index[at].number;
-    bool is_doubtful = hazard->confidence == POSSIBLE || hazard->is_candidate;
-    if (is_doubtful && hazards.used >= ROOM_FOR_DOUBTFUL) return 0;
+    if (is_doubtful(hazard) && hazards.used >= ROOM_FOR_DOUBTFUL) return 0;
     if (hazards.used == MAX_HAZARDS) {
-        SAY_ONCE("there is no room for more than %d hazards; further ones go unsaid", MAX_HAZARDS);
+        SAY_ONCE("there is no room for more than %d hazards; further ones are only counted",
+                 MAX_HAZARDS);
         return 0;
     }
     struct text json = TEXT(4096);
@@ -108,8 +112,12 @@ static uint16_t number_of(const struct hazard *hazard) {
 
 struct hazard_tally *hazard_note(const struct hazard *hazard) {
     static struct hazard_tally nowhere;
-    uint16_t number = header ? number_of(hazard) : 0;
-    if (!number) return &nowhere;
+    if (!header) return &nowhere;
+    uint16_t number = number_of(hazard);
+    if (!number) {
+        ++*(is_doubtful(hazard) ? &header->doubtful_lost : &header->hazards_lost);
+        return &nowhere;
+    }
     struct hazard_tally *tally =
         (struct hazard_tally *)writer_section(SECTION_HAZARDS) + number - 1;
     tally->last_ns = hazard->actors[1] ? hazard->actors[1]->time : now_ns();

@@ -42,6 +42,7 @@
 #include "opencl/programs.h"
 #include "opencl/sampler.h"
 #include "opencl/spent.h"
+#include "opencl/stalls.h"
 #include "process/endings.h"
 #include "process/identity.h"
 #include "process/python.h"
@@ -278,6 +279,7 @@ static void in_child(void) {
     stops_in_child();
     probes_forget_misses();
     calls_in_child();
+    stalls_in_child();
     debug_in_child();
     commands_in_child();
     spent_in_child();

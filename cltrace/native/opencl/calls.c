@@ -17,6 +17,7 @@
 #include "opencl/contexts.h"
 #include "opencl/idle.h"
 #include "opencl/staging.h"
+#include "opencl/stalls.h"
 #include "process/origin.h"
 #include "process/python.h"
 #include "process/scopes.h"
@@ -119,6 +120,8 @@ static void keep_open(struct call *call) {
     open->staging_percent = call->staging_percent;
     open->is_blocking = begin->flags & CALL_BLOCKING;
     open->gates = open->is_blocking ? call->gates : 0;
+    open->context = call->context;
+    open->stall_limit = begin->stall_limit;
     open->bars_releases = open->is_blocking && (call->gates || call_is_command(call));
     calls.barring += open->bars_releases;
     open->began = open->reported = call->began;
@@ -163,8 +166,8 @@ void calls_report_held_back(uint64_t now) {
                        stops_resumed_at(),
                        0,
                        {open->call, gate->call, gate->line.site, gate->line.user_site}}};
-        writer_append(now, open->call, &body);
-        stops_note_if_stalled(open->began, now);
+        stalls_report(&body, open->began, now,
+                      commands_stall_limit_ns(open->context, open->stall_limit));
     }
 }
 
@@ -233,6 +236,7 @@ uint64_t call_end(struct call *call, enum outcome outcome, int32_t code, uint64_
         body.end.pool_held = figures.pool_held;
     }
     writer_append(time, call->seq, &body);
+    if (call->open && call->open->reported != call->open->began) stalls_keep_ending(call->seq);
     struct total *total = total_at(begin->total);
     total->host_ns += time - call->began;
     if (outcome == OUTCOME_RETURNED) {

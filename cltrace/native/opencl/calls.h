@@ -14,8 +14,9 @@ struct open_call {
     uint64_t call, copy, sampled_ns;
     uint64_t gates, began, reported;
     struct blockers blockers;
-    struct queue *transferring; /* set for a blocking transfer, which has no event yet */
-    uint16_t total;
+    struct queue *transferring;    /* set for a blocking transfer, which has no event yet */
+    const struct context *context; /* only to compare */
+    uint16_t total, stall_limit;
     uint8_t staging_percent;
     bool is_blocking, bars_releases;
 };

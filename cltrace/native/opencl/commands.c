@@ -21,6 +21,7 @@
 #include "opencl/routes.h"
 #include "opencl/sampler.h"
 #include "process/origin.h"
+#include "process/stops.h"
 
 enum {
     MAX_TRACKED = 16384, /* the oldest stay, since a hang is at the head */
@@ -226,6 +227,7 @@ bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool ho
     command->is_borrowed = call->borrows_event;
     command->hides_running = call->slot == SLOT_clEnqueueCommandBufferKHR;
     command->kernel = call->body.begin.kernel;
+    command->stall_limit = call->body.begin.stall_limit;
     command->gates = gates_of(call); /* again: a gate may have opened since the call began */
     command->returned = writer_head();
     command->blockers = blockers_of(call);
@@ -286,6 +288,16 @@ void commands_take_over_event(struct call *call) {
 }
 
 /* The oldest commands, and the first launch of each other kernel: the future suspects. */
+uint64_t commands_stall_limit_ns(const struct context *context, uint16_t if_none) {
+    uint64_t longest = 0;
+    for (const struct queue *queue = commands.active; queue; queue = queue->next_active) {
+        if (!queue->oldest || (context && queue->context != context)) continue;
+        uint64_t limit = stops_limit_ns(queue->oldest->stall_limit);
+        if (limit > longest) longest = limit;
+    }
+    return longest ? longest : stops_limit_ns(if_none);
+}
+
 void commands_carry(uint64_t older_than) {
     size_t carried = 0;
     for (struct queue *queue = commands.active; queue; queue = queue->next_active) {

@@ -17,7 +17,7 @@ struct command {
     uint64_t call, copy, began, gates, sampled_ns;
     uint64_t returned; /* the ring's head when its call returned */
     struct blockers blockers;
-    uint16_t total, kernel, pins;
+    uint16_t total, kernel, pins, stall_limit;
     struct line line;
     uint8_t staging_percent;
     bool is_retired;
@@ -46,6 +46,9 @@ const struct command *user_event_of(uint64_t gates); /* one of them, or NULL */
 bool user_events_are_unset(void);
 bool commands_are_held_back(void); /* by one of those */
 bool user_event_has_failed(void);
+/* Any running command of the context (or with NULL, of any) may hold up the others, so the longest
+ * of their limits counts. `if_none` is a job's. */
+uint64_t commands_stall_limit_ns(const struct context *context, uint16_t if_none);
 void commands_carry(uint64_t older_than);
 void commands_forget(void);
 void commands_in_child(void);

@@ -90,7 +90,8 @@ static bool is_refusal(const struct begin_body *begin, int32_t code) {
     return code == CL_MEM_OBJECT_ALLOCATION_FAILURE && begin->bytes;
 }
 
-static uint32_t write_note(const struct failure *failure, const struct raised *raised) {
+static uint32_t write_note(const struct failure *failure, const struct raised *raised,
+                           bool is_refused) {
     const struct origin *origin = &failure->call.origin;
     struct text json = TEXT(8192);
     text_add(&json, "{\"stack_sites\":[");
@@ -108,7 +109,8 @@ static uint32_t write_note(const struct failure *failure, const struct raised *r
     }
     holdings_describe(failure->call.body.begin.device, &json);
     text_add(&json, "}");
-    return writer_note(&json);
+    if (!is_refused) return writer_note(&json, WORTH_DEVICE);
+    return writer_note(&json, is_misuse(failure->code) ? WORTH_MISUSE : WORTH_SHORTAGE);
 }
 
 /* Whether the context survived is the best evidence there is. Gives whether a command has failed.
@@ -155,7 +157,7 @@ static void write_failure(const struct failure *failure, uint8_t flags,
                     (!(flags & FAILURE_DEAD) && failure->time > noted->last + QUIET_NS);
     if (is_first) {
         calls_carry_recent();
-        noted->note = write_note(failure, raised);
+        noted->note = write_note(failure, raised, is_refused);
     }
     noted->key = key;
     noted->last = failure->time;

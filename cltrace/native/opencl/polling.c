@@ -24,6 +24,7 @@
 #include "opencl/routes.h"
 #include "opencl/sampler.h"
 #include "opencl/spent.h"
+#include "opencl/stalls.h"
 #include "process/stops.h"
 
 enum { BATCH = 64, UNASKED = INT32_MAX };
@@ -185,6 +186,7 @@ static void retire(struct batch *batch, size_t first, size_t end, uint8_t flags,
         record->first_started = is_head ? queue->head_started : 0;
         if (batch->is_in_order) queue->head_started = record->rest_started;
         writer_append(now, record->calls[0], &body);
+        if (is_head) stalls_keep_ending(record->calls[0]);
         for (size_t i = 0; i < count; i++) {
             struct total *total = total_at(retired[i]->total);
             bool is_known = !(flags & (STATUS_UNREADABLE | STATUS_UNTRACKED));
@@ -271,13 +273,12 @@ static void note_unfinished_head(struct batch *batch, size_t at, uint64_t asked,
     stops_look();
     start_after_stop(queue);
     if (asked < stops_resumed_at()) return;
-    stops_note_if_stalled(head->began > queue->head_started ? head->began : queue->head_started,
-                          asked);
     queue->reported = asked;
     uint8_t flags = head->gates ? STATUS_HELD_BACK : 0;
     union body body = {
         .status = {KIND_STATUS, flags, 1, status, queue->head_started, 0, {head->call}}};
-    writer_append(asked, head->call, &body);
+    uint64_t since = head->began > queue->head_started ? head->began : queue->head_started;
+    stalls_report(&body, since, asked, commands_stall_limit_ns(queue->context, 0));
 }
 
 /* Gives whether the whole batch had ended. */
@@ -342,7 +343,12 @@ static void sample_blocking_transfer(struct queue *queue, struct poll *poll) {
     idle_note_busy(queue);
     open->sampled_ns += charge(queue, poll, open->call, open->total, open->staging_percent);
     uint64_t now = now_ns();
-    stops_note_if_stalled(now - open->sampled_ns, now);
+    if (open->sampled_ns < REPORT_NS || now < open->reported + REPORT_NS) return;
+    open->reported = now;
+    uint64_t since = now - open->sampled_ns, own = stops_limit_ns(open->stall_limit);
+    uint64_t others = commands_stall_limit_ns(queue->context, open->stall_limit);
+    union body body = {.status = {KIND_STATUS, 0, 1, CL_RUNNING, since, 0, {open->call}}};
+    stalls_report(&body, since, now, own > others ? own : others);
 }
 
 void poll_queue(struct queue *queue, struct poll *poll) {

@@ -65,7 +65,7 @@ static void sample(uint64_t elapsed_ns) {
     size_t count = queues_pin_active(queues, LENGTH(queues));
     struct poll poll = {.elapsed_ns = elapsed_ns};
     if (count || sampler.last_round < sampler.last_work + IDLE_NS) stops_expect_driver();
-    stops_note_polling(sampler.last_round);
+    stops_note_polling(sampler.last_round, commands_stall_limit_ns(NULL, 0));
     sampler.is_in_driver = true;
     for (size_t i = 0; i < count; i++) {
         poll_and_report(queues[i], &poll);
@@ -78,7 +78,7 @@ static void sample(uint64_t elapsed_ns) {
         failures_settle_older_than(sampler.last_round - HELD_FAILURE_NS);
     sampler.is_in_driver = false;
     sampler.samples++;
-    stops_note_polling(0);
+    stops_note_polling(0, 0);
     if (poll.saw_work) sampler.last_work = sampler.last_round;
 }
 

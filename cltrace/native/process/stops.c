@@ -20,7 +20,7 @@
 static struct {
     struct wakeup wakeup;
     bool is_watching, has_thread, is_needed, is_parked;
-    uint64_t awake_at, resumed_at, polling_since;
+    uint64_t awake_at, resumed_at, polling_since, polling_limit_ns;
 } stops;
 
 uint64_t stops_look(void) {
@@ -44,14 +44,29 @@ void stops_beat(void) {
     writer_beat(now, wall);
 }
 
-void stops_note_if_stalled(uint64_t since, uint64_t now) {
+static double from_binary16(uint16_t bits) {
+    unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
+    uint64_t units = exponent ? (uint64_t)(1024 + fraction) << (exponent - 1) : fraction;
+    return (double)units / (1 << 24);
+}
+
+uint64_t stops_limit_ns(uint16_t of_job) {
+    double seconds = of_job ? from_binary16(of_job) : recorder.stall_seconds;
+    return (uint64_t)((seconds < 1e9 ? seconds : 1e9) * (double)SECOND);
+}
+
+uint64_t stops_note_if_stalled(uint64_t since, uint64_t now, uint64_t limit_ns) {
     if (since < stops_resumed_at()) since = stops_resumed_at();
-    if (now > since && (double)(now - since) >= recorder.stall_seconds * (double)SECOND)
-        writer_note_gravity(GRAVITY_STALL);
+    if (now <= since || now - since < limit_ns) return 0;
+    writer_note_gravity(GRAVITY_STALL);
+    return now - since;
 }
 
 /* If a query hangs, the heartbeat stops, and this cell tells readers why. */
-void stops_note_polling(uint64_t since) { header->polling_since = stops.polling_since = since; }
+void stops_note_polling(uint64_t since, uint64_t limit_ns) {
+    header->polling_since = stops.polling_since = since;
+    stops.polling_limit_ns = limit_ns;
+}
 
 static void watch(void *unused) {
     (void)unused;
@@ -59,7 +74,7 @@ static void watch(void *unused) {
     lock();
     while (stops.is_watching) {
         uint64_t now = stops_look(), polling_since = stops.polling_since;
-        if (polling_since) stops_note_if_stalled(polling_since, now);
+        if (polling_since) stops_note_if_stalled(polling_since, now, stops.polling_limit_ns);
         stops.is_parked = !stops.is_needed && !polling_since;
         stops.is_needed = false;
         sleep_until_woken(&stops.wakeup, stops.is_parked ? INT64_MAX : TICK_NS);
