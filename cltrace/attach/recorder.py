@@ -12,6 +12,7 @@ from cltrace.attach import (
     endings,
     errors,
     imports,
+    invokers,
     notebook,
     patches,
     pools,
@@ -32,6 +33,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "pci_address": (c_char_p, c_void_p),
     "error_raised": (c_uint64, c_char_p, c_int, c_char_p, c_char_p, c_bool),
     "error_caught": (None, c_uint64),
+    "kernel_prepared": (None, c_uint64),
     "cell_compiled": (None, py_object, c_int),
     "job_ended": (None, c_char_p, c_size_t, c_bool),
     "releases_explicitly": (None, c_bool),
@@ -93,6 +95,7 @@ def patch_pyopencl(may_have_been_used: bool) -> None:
         if not _native.pyopencl_patched(may_have_been_used):
             trouble.say("cannot rebind pyopencl's imports; it is seen only through the layer")
         pools.patch(_native, cl)
+        imports.watch("pyopencl.invoker", after=lambda: invokers.patch(_native))
         if is_set("CLTRACE_DEBUG"):
             debugging.patch(_native, cl)
         if may_have_been_used:

@@ -31,7 +31,8 @@ def detect_death(
     window = history.window(PRESENT, last)
     rows = window.rows
     unfinished = _unfinished(history, window)
-    inside = (rows["end"] == 0) & (rows["doubtful"] == 0) & _FATAL_TO_LEAVE[rows["api"]]
+    is_fatal = _FATAL_TO_LEAVE[rows["api"]] | (rows["flags"] & layout.RELEASED_BEFORE != 0)
+    inside = (rows["end"] == 0) & (rows["doubtful"] == 0) & is_fatal
     subjects = rows.compress(inside if inside.any() else unfinished)
     last_launches = []
     if len(subjects):
@@ -50,7 +51,12 @@ def detect_death(
     device = int(place["device"][0])
     context = int(place["context"][0])
     facts, calls = window.facts(DEATH, 0, device, context, subject, unfinished)
-    death = Death(**vars(facts), signal=signal, last_launches=last_launches)
+    death = Death(
+        **vars(facts),
+        signal=signal,
+        last_launches=last_launches,
+        build_options=window.build_options(subject),
+    )
     # The recorder leaves SIGTERM alone, so an unknown ending is most often a plain shutdown.
     if signal is None and (death.is_idle or not was_troubled):
         found.unexplained = death

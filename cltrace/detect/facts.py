@@ -229,6 +229,7 @@ class Death(Facts):
     signal: int | None = None
     # With nothing in flight: the last launch of each of the latest kernels, the newest first.
     last_launches: list[Call] = field(default_factory=list)
+    build_options: str | None = None  # of the build that it died in
 
     @property
     def is_idle(self) -> bool:

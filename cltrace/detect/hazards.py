@@ -71,7 +71,7 @@ def _call(names: Names, entry: CallEntry) -> HazardCall:
     return HazardCall(
         id=entry.call,
         api=names.api(max(entry.api, 0)),
-        kernel=names.kernel(entry.kernel) if entry.api == records.LAUNCH else None,
+        kernel=names.kernel(entry.kernel) if entry.kernel or entry.api == records.LAUNCH else None,
         line=line_of(names, entry),
         queue=entry.queue,
         position=entry.position,

@@ -135,6 +135,14 @@ class CallWindow:
         )
         return bool((reads & (rows["state"] == records.COMPLETE)).any())
 
+    def build_options(self, call: int) -> str | None:
+        """None if they are not on record."""
+        parts = records.view(self._lists, records.LIST)
+        parts = parts.compress((parts["call"] == call) & (parts["kind"] == layout.OPTIONS))
+        in_order = parts[np.unique(parts["first"], return_index=True)[1]]  # carrying copies them
+        stored = b"".join(part["values"][: part["count"]].tobytes() for part in in_order)
+        return stored.rstrip(b"\0").decode(errors="replace") if stored else None
+
     def unseen(self) -> Unseen:
         libraries = sorted(self._process.names.libraries.values(), key=lambda each: each.name)
         unrecorded = self._process.cells[layout.UNRECORDED_CALLS]

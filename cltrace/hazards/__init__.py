@@ -3,17 +3,20 @@
 from cltrace.hazards.argument_type import ArgumentType
 from cltrace.hazards.base import HazardFacts
 from cltrace.hazards.cut_short import CutShort
+from cltrace.hazards.double_release import DoubleRelease
 from cltrace.hazards.found_by_replay import DataRace, UninitialisedValue
 from cltrace.hazards.growing_handles import GrowingHandles
 from cltrace.hazards.growing_memory import GrowingMemory
 from cltrace.hazards.missing_dependency import MissingDependency
 from cltrace.hazards.released_buffer import ReleasedBuffer
 from cltrace.hazards.repeated_build import RepeatedBuild
+from cltrace.hazards.repeated_kernel import RepeatedKernel
 from cltrace.hazards.unwritten_buffer import UnwrittenBuffer
 
 _ALL: tuple[type[HazardFacts], ...] = (
     MissingDependency,
     ReleasedBuffer,
+    DoubleRelease,
     UnwrittenBuffer,
     ArgumentType,
     DataRace,
@@ -22,6 +25,7 @@ _ALL: tuple[type[HazardFacts], ...] = (
     GrowingMemory,
     GrowingHandles,
     RepeatedBuild,
+    RepeatedKernel,
 )
 KINDS = {kind.cause: kind for kind in _ALL}
 TITLES = {kind.cause: kind.title for kind in _ALL}

@@ -32,6 +32,7 @@ class EvidenceFor(Enum):
 
     SAME_BUFFER_OR_LINE = auto()
     SHORTAGE_OF_MEMORY = auto()
+    ANY_CRASH = auto()  # or a failure of the call itself, even if the hazard is only possible
     NOTHING = auto()
 
 

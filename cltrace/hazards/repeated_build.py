@@ -16,6 +16,7 @@ class RepeatedBuild(HazardFacts):
 
     build_seconds: float  # of all its cases
     process_seconds: float
+    has_includes: bool = False
 
     @classmethod
     def from_recorder(cls, noted: Noted) -> HazardFacts:
@@ -23,13 +24,16 @@ class RepeatedBuild(HazardFacts):
             **vars(noted.common),
             build_seconds=noted.tally.amount / 1e9,
             process_seconds=noted.process_seconds,
+            has_includes=noted.entry.what == "includes",
         )
 
     def words(self, watchdog_seconds: float | None) -> Words:
         line = self.calls[0].line
         share = min(1.0, self.build_seconds / self.process_seconds) if self.process_seconds else 0
         evidence = [f"The builds took {format_seconds(self.build_seconds)} in all."]
-        if not self.is_above_possible:
+        if self.has_includes:
+            evidence.append("The source includes other files, which may have changed meanwhile.")
+        elif not self.is_above_possible:
             evidence.append("Each build was for a new context.")
         advice = ["Build the program once, outside the loop, and keep it."]
         if line.user_site not in (None, line.site):

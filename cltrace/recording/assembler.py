@@ -89,7 +89,7 @@ class Assembler:
         settled = (rows["end"] != 0) & (rows["state"] != records.PENDING)
         if len(chunk):
             self._give_up(rows, settled, int(chunk[-1, 0]))
-        continued = of_kind(layout.ARGS, layout.WAITS, layout.USES, layout.ITEM)
+        continued = of_kind(layout.ARGS, layout.WAITS, layout.USES, layout.ITEM, layout.OPTIONS)
         lists = np.concatenate([self.lists, continued])
         self.unsettled = words.compress(~settled, axis=0)
         self.lists = lists_of(lists, self.unsettled)

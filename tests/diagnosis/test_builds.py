@@ -37,6 +37,41 @@ def test_a_crash_inside_a_build_is_the_compiler_s(lab, pragma, causes):
         assert "A retry will do the same" in said(crash, "advice")
 
 
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [("-DTILE=16 -cl-mad-enable", "-DTILE=16 -cl-mad-enable"), ("-DX=" + "1" * 600, "111...")],
+    ids=["short", "too long"],
+)
+def test_a_crashed_build_has_its_options(lab, options, told):
+    lab.run(
+        f"{NO_CORE}cl.Program(context, '#pragma clang __debug crash').build('{options}')",
+        exit_code=None,
+    )
+
+    (crash,) = lab.explain()
+
+    assert told in said(crash)
+    assert "Under cltrace debug" in said(crash, "advice")
+
+
+@pytest.mark.parametrize("pragma", ["#pragma clang __debug crash", ""])
+def test_under_debug_only_a_crashed_build_leaves_its_source(lab, pragma):
+    source = f"kernel void k() {{\n{pragma}\n}}"
+    program = f"{NO_CORE}cl.Program(context, {source!r}).build('-DTILE=16')"
+    lab.run(program, env={"CLTRACE_DEBUG": 1}, exit_code=None)
+
+    saved = list(lab.place.rglob("build-*.cl"))
+
+    assert len(saved) == bool(pragma)
+    for path in saved:
+        (crash,) = lab.explain()
+        assert str(path) in said(crash, "advice")
+        assert "cltrace debug" not in said(crash, "advice")
+        assert path.read_text().startswith(source)
+        assert "// Build options: -DTILE=16" in path.read_text()
+        assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_crash_beside_a_kernel_on_the_cpu_is_not_laid_on_the_compiler(lab):
     program = f"launch('spin'); source = '#pragma clang __debug crash'\n{BUILD}"
     lab.run(NO_CORE + program, exit_code=None)

@@ -39,6 +39,22 @@ def test_ten_builds_of_one_source_with_the_same_options(lab, times, options, is_
     assert all("% of the run" in each["summary"] for each in hazards(lab))
 
 
+def test_builds_with_a_header_that_may_have_changed_are_only_possible(lab):
+    program = f"""
+        for n in range(10):
+            with open("{lab.place}/size.h", "w") as header:
+                header.write(f"#define SIZE {{n}}")
+            source = '#  include "size.h"\\nkernel void k() {{}}'
+            cl.Program(context, source).build("-I {lab.place}")
+    """
+    lab.run(program)
+
+    (found,) = hazards(lab)
+
+    assert (found["cause"], found["confidence"]) == ("repeated_build", "possible")
+    assert "may have changed" in said(found)
+
+
 def test_a_build_for_each_of_many_contexts_is_only_possible(lab):
     lab.run("for _ in range(10): cl.Program(cl.Context(context.devices), SOURCE).build()")
 

@@ -129,3 +129,22 @@ def test_what_is_ordered_or_apart_is_quiet(lab):
     run(lab, settle.join(ORDERED.values()))
 
     assert [each["summary"] for each in hazards(lab)] == []
+
+
+@pytest.mark.parametrize(
+    ("second_start", "second_scale", "confidence"), [(512, 1, "possible"), (0, 2, "likely")]
+)
+def test_two_kernels_may_split_a_buffer_by_a_32_bit_offset(
+    lab, second_start, second_scale, confidence
+):
+    program = f"""
+        body = "a[start + get_global_id(0)] = scale;"
+        source = "kernel void part(float scale, int start, global int *a) {{%s}}" % body
+        part, other = cl.Program(context, source).build().part, cl.CommandQueue(context)
+        part(queue, (512,), None, np.float32(1), np.int32(0), data)
+        part(other, (512,), None, np.float32({second_scale}), np.int32({second_start}), data)
+        queue.finish(), other.finish()
+    """
+    lab.run(program)
+
+    assert verdicts(lab) == [("missing_dependency", confidence)]

@@ -7,6 +7,7 @@ from cltrace.diagnosis.causes import (
     build_failure,
     compiler_crash,
     device_reset,
+    double_release,
     failed_dependency,
     hardware_error,
     host_memory_exhausted,
@@ -30,6 +31,7 @@ from cltrace.diagnosis.causes import (
 _GRAVEST_FIRST = (
     hardware_error,
     released_buffer,
+    double_release,
     misaligned_access,
     buffer_overrun,
     kernel_fault,

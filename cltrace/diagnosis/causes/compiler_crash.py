@@ -27,15 +27,32 @@ def _rule(case: Case) -> Verdict | None:
         LIKELY if doubts else CONFIRMED,
         f"The driver's compiler {'probably ' if doubts else ''}crashed{how} in the "
         f"build{phrases.at(death.call)}.",
-        [f"The process died inside {death.api}, on {phrases.driver_of(death)}."],
+        [f"The process died inside {death.api}, on {phrases.driver_of(death)}.", *_options(death)],
         [
             "A retry will do the same. Build with -cl-opt-disable, or with another version of the "
             "driver, and cut the source down until the crash goes.",
             "No source should crash a compiler, so report it to the driver's makers, with the "
             "source and the build options.",
+            *_saved_source(death),
         ],
         unseen=doubts,
     )
+
+
+def _options(death: Death) -> list[str]:
+    if death.build_options is None:
+        return []
+    options = death.build_options.strip()
+    return [f"The build's options were: {options}" if options else "The build had no options."]
+
+
+def _saved_source(death: Death) -> list[str]:
+    if death.call is None or death.build_options is None or death.api == "clLinkProgram":
+        return []
+    if not death.process.capsules:
+        return ["Under cltrace debug, a build that crashes leaves both in a file."]
+    path = f"{death.process.capsules}/build-{death.recording[:12]}-{death.call.thread}.cl"
+    return [f"Unless it was built from a binary, both are in {path}"]
 
 
 CAUSE = Cause("compiler_crash", "Compiler crash", _rule)

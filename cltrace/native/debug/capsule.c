@@ -60,6 +60,8 @@ void debug_choose_folder(const char *of_recordings, struct text *identity) {
     manifest_add_run(identity);
 }
 
+const char *capsule_folder(void) { return capsule.folder; }
+
 /* The program may have closed the descriptor, and the number may be its own file's now. */
 static bool owns_file(struct stat *found) {
     return capsule.is_open && !fstat(capsule.file, found) &&

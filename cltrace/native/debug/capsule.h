@@ -7,4 +7,5 @@ bool capsule_is_wanted(const struct check *check);
 void capsule_stage(struct check *check);
 void capsule_keep(struct check *check, const char *outcome);
 void capsule_pass(struct check *check, bool has_completed);
+const char *capsule_folder(void);
 void capsule_in_child(void);

@@ -9,6 +9,7 @@
 #include "debug/check.h"
 #include "debug/checks.h"
 #include "debug/copies.h"
+#include "debug/crashed_builds.h"
 #include "debug/guards.h"
 #include "debug/images.h"
 #include "debug/sources.h"
@@ -30,8 +31,8 @@ static word build(const struct route *route, word *args) {
     char *options = NULL;
     if (size <= 1 || asprintf(&options, "%s" ARGUMENT_INFO, given) < 0)
         return route_forward(route, SLOT_clBuildProgram, 6, args);
-    word result =
-        DRIVE(route, clBuildProgram, args[0], args[1], args[2], {options}, args[4], args[5]);
+    word changed[] = {args[0], args[1], args[2], {options}, args[4], args[5]};
+    word result = build_with_source_saved(route, SLOT_clBuildProgram, 6, changed);
     free(options);
     /* Now, since the headers may be gone by the launch. */
     if (!result.code && checks_take_turn()) {
@@ -60,6 +61,8 @@ static word forward(const struct route *route, enum slot slot, size_t count, wor
         return copies_forward(route, slot, count, args);
     case SLOT_clBuildProgram:
         return build(route, args);
+    case SLOT_clCompileProgram:
+        return build_with_source_saved(route, slot, count, args);
     default:
         break;
     }

@@ -221,8 +221,15 @@ enum kind {
     KIND_USES,
     KIND_ITEM,
     KIND_CAUGHT,
+    KIND_OPTIONS,
 };
-enum call_flag { CALL_BLOCKING = 1, CALL_IMPLICIT = 2, CALL_GATED = 4, CALL_BY_RECORDER = 8 };
+enum call_flag {
+    CALL_BLOCKING = 1,
+    CALL_IMPLICIT = 2,
+    CALL_GATED = 4,
+    CALL_BY_RECORDER = 8,
+    CALL_RELEASED_BEFORE = 16,
+};
 enum queue_flag { QUEUE_OUT_OF_ORDER = 1, QUEUE_INHERITED = 2 };
 enum outcome { OUTCOME_RETURNED, OUTCOME_FAILED, OUTCOME_RAISED };
 enum status_flag {
@@ -295,7 +302,7 @@ struct list_body {
     uint8_t kind, count;
     uint16_t first;
     uint32_t unused;
-    uint64_t values[LIST_VALUES]; /* sizes, event handles, uses, or an item's text */
+    uint64_t values[LIST_VALUES]; /* sizes, event handles, uses, or text */
 };
 
 struct times_body {

@@ -22,8 +22,9 @@ struct access_entry {
     uint64_t start, end;
     uint64_t changed_start, changed_end, changed; /* as seen under CLTRACE_DEBUG; else all are 0 */
     struct actor actor;
-    uint8_t writes; /* the confidence that it does, or 0 */
-    bool is_vague;  /* it may touch only a part of its range */
+    uint32_t integers; /* a launch's small ones, added up */
+    uint8_t writes;    /* the confidence that it does, or 0 */
+    bool is_vague;     /* it may touch only a part of its range */
 };
 
 static bool has_lost_sight; /* of some command, which may have written or ordered anything */
@@ -49,6 +50,12 @@ static bool may_miss(const struct access_entry *kernel, const struct access_entr
     return is_kernel(kernel) && !is_kernel(transfer) && !contains(transfer, kernel);
 }
 
+/* Any integer may be an offset, so two launches that were given different ones may split a buffer.
+ */
+static bool may_split(const struct access_entry *first, const struct access_entry *second) {
+    return is_kernel(first) && is_kernel(second) && first->integers != second->integers;
+}
+
 static bool touches(const struct access_entry *access, uint64_t byte) {
     return access->start <= byte && byte < access->end;
 }
@@ -72,8 +79,8 @@ static bool is_seen_apart(const struct access_entry *writer, const struct access
 
 RARE static void note_race(const struct call *call, const struct buffer *buffer,
                            const struct access_entry *first, const struct access_entry *second) {
-    bool may_be_apart =
-        first->is_vague || second->is_vague || may_miss(first, second) || may_miss(second, first);
+    bool may_be_apart = first->is_vague || second->is_vague || may_miss(first, second) ||
+                        may_miss(second, first) || may_split(first, second);
     enum confidence confidence = first->writes > second->writes ? first->writes : second->writes;
     if (may_be_apart || is_seen_apart(first, second) || is_seen_apart(second, first))
         confidence = POSSIBLE;
@@ -182,6 +189,7 @@ static void check_launch(const struct call *call, const struct clock *clock,
                          struct access_entry *access, const struct effect *effects) {
     const struct kernel *kernel = kernel_find(call->args[1].pointer);
     if (!kernel) accesses_lose_sight();
+    access->integers = kernel ? kernel->integers_sum : 0;
     const size_t *offsets = call->slot == SLOT_clEnqueueNDRangeKernel ? call->args[3].sizes : NULL;
     bool is_shifted = false;
     for (size_t axis = 0; offsets && axis < call->body.begin.dimensions; axis++)

@@ -37,9 +37,14 @@ void after_build(struct call *call) {
     if (is_new_context) alike = counted(hash_with(key, UINT64_MAX - begin->device), ns);
     if (alike.count < MANY_BUILDS) return;
     struct actor actor = actor_of(call);
+    /* No file is read here, so a header may have changed between the builds. */
+    bool includes = program_has_includes(call->args[0].pointer) || strstr(options, "-include");
     struct hazard_tally *tally =
-        hazard_note(&(struct hazard){"repeated_build", is_new_context ? POSSIBLE : CONFIRMED,
-                                     begin->device, .actors = {&actor}});
+        hazard_note(&(struct hazard){"repeated_build",
+                                     is_new_context || includes ? POSSIBLE : CONFIRMED,
+                                     begin->device,
+                                     {&actor},
+                                     .what = includes && !is_new_context ? "includes" : NULL});
     tally->count += alike.count == MANY_BUILDS ? MANY_BUILDS - 1 : 0;
     tally->amount += alike.count == MANY_BUILDS ? alike.ns : ns;
 }

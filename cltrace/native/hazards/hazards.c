@@ -15,6 +15,7 @@
 #include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/commands.h"
+#include "opencl/released.h"
 #include "process/origin.h"
 #include "process/scopes.h"
 
@@ -72,9 +73,12 @@ static void describe(const struct hazard *hazard, struct text *json) {
         add_line(json, ",\"made\":", buffer->made);
         text_add(json, ",\"bytes\":%" PRIu64 "},\"buffer\":%u", buffer->size, buffer->number);
     }
-    if (buffer && hazard->set) {
+    if (hazard->set) {
         add_line(json, ",\"set\":", *hazard->set);
-        add_line(json, "},\"released\":", buffer->released);
+        text_add(json, "}");
+    }
+    if (buffer && buffer->is_released) {
+        add_line(json, ",\"released\":", buffer->released);
         text_add(json, "}");
     }
     if (hazard->what) text_field(json, "what", hazard->what, MAX_NAME);
@@ -124,6 +128,21 @@ struct hazard_tally *hazard_note(const struct hazard *hazard) {
     tally->count++;
     if (header->hazards_used < number) publish(&header->hazards_used, number);
     return tally;
+}
+
+/* The handle may by now be that of a buffer which no hook saw being made, such as one of OpenGL's.
+ * So only a failure makes this more than possible, and a reader decides that. */
+void hazard_of_second_release(const struct call *release) {
+    const struct released *first = released_find(release->args[0].pointer);
+    if (!first) return;
+    struct buffer buffer = {.size = first->size,
+                            .made = first->made,
+                            .released = first->line,
+                            .is_released = true,
+                            .number = first->number};
+    struct actor actor = actor_of(release);
+    hazard_note(
+        &(struct hazard){"double_release", POSSIBLE, first->device, {&actor}, .buffer = &buffer});
 }
 
 /* Only a reader knows the watchdog's limit. No launch can outlast it, so the longest ones tell. */

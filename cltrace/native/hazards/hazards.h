@@ -23,7 +23,7 @@ struct hazard {
     uint8_t device;
     const struct actor *actors[2];
     const struct buffer *buffer;
-    const struct line *set; /* where it was given to a kernel, if it has been released */
+    const struct line *set; /* where it was given to a kernel */
     const char *what;
     const char *argument, *type; /* as the kernel's source has them */
     void (*add_holders)(const struct hazard *hazard, struct text *json);
@@ -32,4 +32,5 @@ struct hazard {
 struct actor actor_of(const struct call *call);
 /* Counts one more case. The caller may change the figures that it gets. */
 RARE struct hazard_tally *hazard_note(const struct hazard *hazard);
+RARE void hazard_of_second_release(const struct call *release);
 void hazard_if_cut_short(const struct command *launch);

@@ -10,6 +10,7 @@
 #include "debug/debug.h"
 #include "file/format.h"
 #include "file/writer.h"
+#include "hazards/remade_kernels.h"
 #include "hooks/imports.h"
 #include "hooks/life.h"
 #include "hooks/loaders.h"
@@ -110,6 +111,12 @@ EXPORTED uint64_t cltrace_error_raised(const char *routine, int32_t code, const 
 EXPORTED void cltrace_error_caught(uint64_t token) {
     lock();
     if (header && recorder.enabled) failure_was_caught(token);
+    unlock();
+}
+
+EXPORTED void cltrace_kernel_prepared(uint64_t ns) {
+    lock();
+    remade_kernels_add_preparation(ns);
     unlock();
 }
 

@@ -13,6 +13,7 @@
 #include "file/format.h"
 #include "file/writer.h"
 #include "hazards/accesses.h"
+#include "hazards/hazards.h"
 #include "hazards/held_events.h"
 #include "hazards/ordering.h"
 #include "hooks/extensions.h"
@@ -31,6 +32,7 @@
 #include "opencl/kernels.h"
 #include "opencl/polling.h"
 #include "opencl/probes.h"
+#include "opencl/programs.h"
 #include "opencl/routes.h"
 #include "opencl/sampler.h"
 #include "opencl/spent.h"
@@ -198,6 +200,9 @@ INLINED void record(struct call *call, const struct signature *hook) {
     struct begin_body *begin = &call->body.begin;
     commands_find_gates(call);
     if (!failure_is_held() || !failure_is_retried_by(call)) call_begin(call);
+    if (hook->api >= API_clBuildProgram && hook->api <= API_clLinkProgram && !call->is_retry)
+        program_record_options(call);
+    if (!hook->api && begin->flags & CALL_RELEASED_BEFORE) hazard_of_second_release(call);
     if (recorder.debugs) check_plan(call);
     order_begin(call);
     if (call->check) check_before(call);

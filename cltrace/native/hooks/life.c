@@ -25,6 +25,7 @@
 #include "hazards/builds.h"
 #include "hazards/hazards.h"
 #include "hazards/ordering.h"
+#include "hazards/remade_kernels.h"
 #include "hazards/trends.h"
 #include "hooks/imports.h"
 #include "opencl/buffers.h"
@@ -285,6 +286,7 @@ static void in_child(void) {
     spent_in_child();
     contexts_in_child();
     builds_in_child();
+    remade_kernels_in_child();
     order_forget();
     trends_forget();
     failures_in_child();

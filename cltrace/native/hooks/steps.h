@@ -4,6 +4,7 @@
 
 #include "hazards/builds.h"
 #include "hazards/ordering.h"
+#include "hazards/remade_kernels.h"
 #include "hooks/extensions.h"
 #include "hooks/life.h"
 #include "opencl/api.h"
@@ -51,8 +52,8 @@ static const struct steps steps[SLOT_COUNT] = {
     [SLOT_clRetainProgram] = {NULL, after_retain_program},
     [SLOT_clReleaseProgram] = {before_release_program, NULL},
     [SLOT_clBuildProgram] = {NULL, after_build},
-    [SLOT_clCreateKernel] = {NULL, after_new_kernel},
-    [SLOT_clCreateKernelsInProgram] = {before_new_kernels, after_new_kernels},
+    [SLOT_clCreateKernel] = {before_making_kernel, after_making_kernel},
+    [SLOT_clCreateKernelsInProgram] = {before_making_kernels, after_making_kernels},
     [SLOT_clCloneKernel] = {NULL, after_clone_kernel},
     [SLOT_clRetainKernel] = {NULL, after_retain_kernel},
     [SLOT_clReleaseKernel] = {before_release_kernel, NULL},

@@ -13,6 +13,7 @@
 #include "opencl/calls.h"
 #include "opencl/contexts.h"
 #include "opencl/kernels.h"
+#include "opencl/released.h"
 #include "opencl/routes.h"
 #include "opencl/spent.h"
 #include "process/origin.h"
@@ -100,6 +101,7 @@ struct buffer *buffer_find(const void *handle) { return table_find(&buffers, han
 
 /* `made_by` is NULL for one that no hook saw being made. It counts from its first use. */
 static struct buffer *learn(const struct route *route, void *handle, const struct call *made_by) {
+    released_drop(handle);
     if (!table_has_room(&buffers)) return NULL;
     enum slot slot = SLOT_clGetMemObjectInfo;
     uint32_t type = ask_word(route, slot, handle, CL_MEM_TYPE).count;
@@ -221,6 +223,7 @@ void after_new_buffer(struct call *call) {
 void after_retain_buffer(struct call *call) {
     struct buffer *buffer = buffer_find(call->args[0].pointer);
     if (buffer) buffer->references++;
+    released_drop(call->args[0].pointer); /* a view keeps its parent alive, and can give it back */
 }
 
 static void describe_release(struct call *call, const struct buffer *buffer) {
@@ -230,9 +233,23 @@ static void describe_release(struct call *call, const struct buffer *buffer) {
     if (call->route->is_pyopencl && !releases_explicitly) call->body.begin.flags |= CALL_IMPLICIT;
 }
 
-/* Only the program's last release of a buffer is recorded. */
+static void describe_second_release(struct call *call) {
+    const struct released *first = released_find(call->args[0].pointer);
+    if (!first) return;
+    struct begin_body *begin = &call->body.begin;
+    begin->api = API_clReleaseMemObject;
+    begin->flags |= CALL_RELEASED_BEFORE;
+    if (call->route->is_pyopencl && !releases_explicitly) begin->flags |= CALL_IMPLICIT;
+    begin->context = first->context;
+    begin->device = first->device;
+    call_use(call, (struct use){.buffer = first->number}, 0, first->size);
+    call_find_origin(call);
+}
+
+/* Only the program's last release of a buffer is recorded, and any after that. */
 void before_release_buffer(struct call *call) {
     struct buffer *buffer = buffer_find(call->args[0].pointer);
+    if (!buffer) describe_second_release(call);
     if (!buffer || --buffer->references) return;
     call->body.begin.api = API_clReleaseMemObject;
     describe_release(call, buffer);
@@ -245,6 +262,11 @@ void before_release_buffer(struct call *call) {
     spent_release_all(); /* a driver may keep the buffer for as long as its events */
     call_find_origin(call);
     buffer->released = line_of(&call->origin);
+    const struct begin_body *begin = &call->body.begin;
+    if (buffer->is_released)
+        released_add(&(struct released){buffer->object.handle, buffer->size, buffer->number,
+                                        begin->context, buffer->made, buffer->released,
+                                        begin->device});
     buffer_unmention(buffer);
 }
 
@@ -322,6 +344,7 @@ static void forget_earlier(void *object) {
 }
 
 void buffers_forget(void) {
+    released_forget();
     table_each(&earlier_handles, forget_earlier);
     table_each(&buffers, forget);
     table_each(&svm_by_start, forget_svm);

@@ -89,7 +89,8 @@ bool call_carry(uint64_t call, uint64_t *copy, uint64_t older_than) {
     size_t count = 1;
     while (count < LENGTH(records) && writer_read_back(*copy + count, &records[count])) {
         uint8_t kind = records[count].body.kind;
-        if (kind != KIND_ARGS && kind != KIND_WAITS && kind != KIND_USES && kind != KIND_ITEM)
+        if (kind != KIND_ARGS && kind != KIND_WAITS && kind != KIND_USES && kind != KIND_ITEM &&
+            kind != KIND_OPTIONS)
             break;
         count++;
     }

@@ -125,7 +125,10 @@ void after_clone_kernel(struct call *call) {
     const struct kernel *source = table_find(&kernels, call->args[0].pointer);
     for (uint32_t i = 0; copy && source && i < source->argument_count; i++)
         put(copy, i, source->arguments[i]);
-    if (copy && source) scalars_clone(copy, source);
+    if (!copy || !source) return;
+    scalars_clone(copy, source);
+    memcpy(copy->integers, source->integers, sizeof copy->integers);
+    copy->integers_sum = source->integers_sum;
 }
 
 void after_retain_kernel(struct call *call) {
@@ -143,6 +146,20 @@ void before_release_kernel(struct call *call) {
     if (kernel && !--kernel->references) forget(kernel);
 }
 
+/* As an integer, any float of an everyday size is larger than these. */
+static void note_integer(struct kernel *kernel, const word *args) {
+    uint64_t value = value_given(args).size;
+    uint32_t narrow = 0;
+    if (args[3].pointer && args[2].size == sizeof narrow) {
+        memcpy(&narrow, args[3].pointer, sizeof narrow);
+        value = narrow;
+    }
+    uint32_t integer = value < UINT32_C(1) << 29 ? (uint32_t)value : 0;
+    uint32_t *kept = &kernel->integers[args[1].count % LENGTH(kernel->integers)];
+    kernel->integers_sum += integer - *kept;
+    *kept = integer;
+}
+
 static void set_argument(struct call *call, struct argument argument) {
     uint32_t index = call->args[1].count;
     struct kernel *kernel = kernel_find(call->args[0].pointer);
@@ -158,6 +175,8 @@ static void set_argument(struct call *call, struct argument argument) {
     argument.use.position = index < UINT8_MAX ? (uint8_t)index : UINT8_MAX;
     kernel = kernel_of(call->route, call->args[0].pointer, NULL);
     if (kernel) put(kernel, index, argument);
+    if (kernel && !argument.buffer && call->slot == SLOT_clSetKernelArg)
+        note_integer(kernel, call->args);
     buffer_unmention(argument.buffer);
 }
 

@@ -22,11 +22,13 @@ struct argument {
 struct kernel {
     struct object object;
     uint32_t references, argument_count;
+    uint32_t integers_sum;
     uint16_t name, holding;
     bool is_made_in_sight; /* else the program may have more references than these */
     struct argument *arguments;
     struct scalar *scalars;
     uint32_t scalar_count;
+    uint32_t integers[32]; /* by position: each scalar that could be an offset, or 0 */
 };
 struct kernel *kernel_find(const void *handle);
 void kernel_describe(struct call *call, void *handle); /* may unlock */

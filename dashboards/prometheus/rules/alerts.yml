@@ -128,7 +128,9 @@ groups:
           cltrace:incidents:unrecovered10m{
             cause=~"launch_limits|failed_dependency|build_failure|used_after_fork|no_device"
           }
-          or cltrace:incidents:unrecovered10m{cause=~"released_buffer|undetermined|long_build"}
+          or cltrace:incidents:unrecovered10m{
+            cause=~"released_buffer|double_release|undetermined|long_build"
+          }
         labels: {severity: warning}
         annotations:
           summary: Failure in {{ $labels.app }} on {{ $labels.instance }} {{ $labels.device }}
