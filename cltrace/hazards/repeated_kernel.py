@@ -40,8 +40,8 @@ class RepeatedKernel(HazardFacts):
         if call.line.user_site not in (None, call.line.site):
             advice.append("If the library makes it at each call, tell its makers.")
         return Words(
-            f"{what} made anew {self.count:,} times {at(call.line)}, which took {share:.0%} of "
-            "the run.",
-            [f"Making the kernel objects took {format_seconds(self.making_seconds)} in all."],
+            f"{what} made anew {self.count:,} times {at(call.line)}, which took at least "
+            f"{share:.0%} of the run.",
+            [f"Making the kernel objects took at least {format_seconds(self.making_seconds)}."],
             [*advice, IF_MEANT],
         )
