@@ -87,6 +87,11 @@ def test_kept_transfer_events_that_pin_nothing_more_are_quiet(lab, array, then):
     assert verdicts(lab) == []
 
 
+def trends(lab):
+    """The loops that make kernels may also spend enough on that to be told so."""
+    return [each for each in hazards(lab) if each["cause"] != "repeated_kernel"]
+
+
 def test_handles_and_memory_that_only_pile_up_are_named_with_their_lines(lab):
     leaks = {
         "Events": "kept += [cl.enqueue_marker(queue) for _ in range(400)]; queue.finish()",
@@ -101,7 +106,7 @@ def test_handles_and_memory_that_only_pile_up_are_named_with_their_lines(lab):
         env=gpu(lab, global_memory=64 * GIB) | QUICK,
     )
 
-    found = {each["summary"].split()[0]: each for each in hazards(lab)}
+    found = {each["summary"].split()[0]: each for each in trends(lab)}
 
     assert {what: source_at(each["sites"][0]) for what, each in found.items()} == leaks
     assert all("a minute" in each["summary"] for each in found.values())
@@ -122,4 +127,4 @@ def test_a_warm_up_a_pool_and_a_profiling_loop_are_quiet(lab):
     pool = "import pyopencl.tools; pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))"
     lab.run(pool + FOR_A_WHILE.format("\n    ".join(steps)), env=QUICK)
 
-    assert verdicts(lab) == []
+    assert trends(lab) == []
