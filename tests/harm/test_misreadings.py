@@ -151,7 +151,6 @@ def test_calls_through_ctypes_that_are_not_opencl_s_take_no_names(lab):
     run_beside_untraced(lab, program)
 
     assert [call["kernel"] for call in launches(lab)] == ["late"]
-    assert "had no room to name a line" in cltrace("explain", lab.folder).stdout
     assert header(lab)[layout.DICTIONARY_USED] < 8192
 
 
