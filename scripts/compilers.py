@@ -72,7 +72,8 @@ def install_zig_if_needed() -> None:
 
 def tuning_flags(compiler: list[str]) -> list[str]:
     wanted = (
-        "-flto=auto",  # Clang has it only with a linker of its own
+        "-flto",  # Clang has it only with a linker of its own
+        "-flto=auto",  # in parallel, which Zig refuses
         "-mstringop-strategy=libcall",  # or GCC on x86 uses `rep stos`, which is slow to start
         "-mprfchw",  # or a prefetch on x86 leaves the line shared with the core that wrote it last
     )

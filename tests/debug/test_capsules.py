@@ -12,6 +12,7 @@ from cltrace.recording.folder import private_folder
 from tests.debug.running import SCALE, capsules, contents_in, launch_in, program, serve
 from tests.support.layer import layer_env
 from tests.support.programs import cltrace, until_paused
+from tests.support.waiting import wait_for
 
 OVERRUN = "scale(queue, (1024,), None, ones(1000), np.float32(2))"
 CRASH = "kernel void crash(global float *a) { a[0] = 9; a[1L << 42] = 1; }"
@@ -154,7 +155,7 @@ def test_with_nowhere_to_save_it_the_checks_go_on(lab):
     assert advice.startswith(f"No capsule of the launch is at hand. If {lab.kernel_log}/below a")
 
 
-def test_a_service_that_is_asked_to_end_leaves_no_copy_of_its_buffers(lab):
+def test_an_idle_service_that_is_asked_to_end_leaves_no_copy_of_its_buffers(lab):
     body = """
         for _ in range(2):
             scale(queue, (8,), None, ones(8), np.float32(2))
@@ -166,7 +167,7 @@ def test_a_service_that_is_asked_to_end_leaves_no_copy_of_its_buffers(lab):
     """
     with lab.running(program(SCALE, body), prelude=False, env={"CLTRACE_DEBUG": 1}) as process:
         until_paused(process)
-        assert len(capsules(lab.folder)) == 1
+        wait_for(lambda: not capsules(lab.folder), "its draft to go")
         process.terminate()
         process.wait()
     assert (capsules(lab.folder), lab.explain()) == ([], [])

@@ -10,6 +10,9 @@ BEYOND_POCL = {
     "clCreatePipe",
     "clEnqueueAcquireGLObjects",
     "clEnqueueCopyBufferP2PAMD",
+    # pyopencl does not offer these; tests/harm has them.
+    "clEnqueueCommandBufferKHR",
+    *(name for name in HOOKED if name.endswith("INTEL")),
     "clEnqueueNativeKernel",
     "clEnqueueReleaseGLObjects",
     "clEnqueueWaitForEvents",

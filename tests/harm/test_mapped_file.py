@@ -81,6 +81,26 @@ def test_a_full_disk_that_has_no_place_for_a_write_ends_the_recording_and_says_s
         assert "ended early" in cltrace("explain", lab.folder).output
 
 
+@pytest.mark.slow
+def test_a_full_btrfs_neither_kills_nor_slows_the_program(lab):
+    with open(image := lab.place / "btrfs.img", "wb") as file:
+        file.truncate(120 * 2**20)
+    make = f"mkfs.btrfs --quiet {image} && mount -o loop {image} {lab.folder}"
+    if subprocess.run(make, shell=True, capture_output=True).returncode:
+        pytest.skip("this user cannot make and mount a btrfs")
+    program = "for _ in range(40_000): queue.flush()\npause()\n" * 2 + WORK
+    try:
+        with lab.running(program) as process:
+            until_paused(process)
+            os.sync()
+            fill(lab.folder)
+            os.sync()
+            assert process.communicate("\n\n", timeout=120)[0] == "ready\n3000\n"
+        assert (process.returncode, lab.explain()) == (0, [])
+    finally:
+        subprocess.run(["umount", "--lazy", lab.folder], check=True)
+
+
 def test_a_capsule_s_draft_may_be_cut_short(lab):
     body = """
         import glob

@@ -169,7 +169,9 @@ def test_uninstall_silences_a_recorder_that_the_loader_took_as_a_layer(lab):
 def test_uninstall_ends_the_recorder_s_thread_and_lets_go_of_events(lab):
     program = """
         gate = cl.UserEvent(context)
-        event = launch("load", wait_for=[gate])
+        given = launch("load", wait_for=[gate])
+        event = cl.Event.from_int_ptr(given.int_ptr)
+        del given
         references = event.reference_count
         pause()
         cltrace.uninstall()

@@ -2,7 +2,6 @@
  * exits must be able to tell whether its own thread holds it. Nothing here can be cancelled. */
 #include "base/lock.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -14,13 +13,13 @@
 /* `unlock` does not wait for its stores, so once in a long while it misses a thread that waits. */
 #define LONGEST_NAP_NS (2 * MILLISECOND)
 
-enum { KNOWN_THREADS = 13 };
+enum { KNOWN_THREADS = 13, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 
 static struct {
-    _Alignas(64) _Atomic pthread_t owner;
+    _Alignas(64) _Atomic uintptr_t owner;
     atomic_uint waiting;
     bool has_unblocked_sigbus;
-    _Atomic pthread_t takes_sigbus[KNOWN_THREADS];
+    _Atomic uintptr_t takes_sigbus[KNOWN_THREADS];
 } state;
 
 static void wait_for_change(void *word, uint32_t seen, uint64_t at_most_ns) {
@@ -37,18 +36,18 @@ void wake(struct wakeup *wakeup) {
     tell_of_change(&wakeup->count);
 }
 
-static bool try_lock(pthread_t self) {
-    return atomic_compare_exchange_strong(&state.owner, &(pthread_t){0}, self);
+static bool try_lock(uintptr_t self) {
+    return atomic_compare_exchange_strong(&state.owner, &(uintptr_t){0}, self);
 }
 
 /* It is held for microseconds, and to sleep and be woken takes far longer. */
-RARE static bool lock_when_free(pthread_t self, uint64_t patience_ns) {
+RARE static bool lock_when_free(uintptr_t self, uint64_t patience_ns) {
     uint64_t began = now_ns();
     while (now_ns() - began < SPIN_NS)
         if (!state.owner && try_lock(self)) return true;
     state.waiting++;
     while (!try_lock(self) && now_ns() - began < patience_ns) {
-        pthread_t owner = state.owner;
+        uintptr_t owner = state.owner;
         if (owner) wait_for_change(&state.owner, (uint32_t)owner, LONGEST_NAP_NS);
     }
     state.waiting--;
@@ -67,9 +66,9 @@ RARE static bool mask_sigbus(int how) {
 /* The recording is written under the lock, and a fault there must reach its handler: where SIGBUS
  * is blocked, the kernel ends the process. */
 bool lock_within(uint64_t ns) {
-    pthread_t self = pthread_self();
+    uintptr_t self = (uintptr_t)pthread_self();
     if (!try_lock(self) && !lock_when_free(self, ns)) return false;
-    _Atomic pthread_t *known = &state.takes_sigbus[(self >> 12) % KNOWN_THREADS];
+    _Atomic uintptr_t *known = &state.takes_sigbus[(self >> 12) % KNOWN_THREADS];
     if (*known == self) return true;
     state.has_unblocked_sigbus = mask_sigbus(SIG_UNBLOCK);
     if (!state.has_unblocked_sigbus) *known = self;
@@ -87,8 +86,8 @@ void unlock(void) {
 }
 
 bool lock_is_own(void) {
-    pthread_t owner = atomic_load_explicit(&state.owner, memory_order_relaxed);
-    return owner && owner == pthread_self();
+    uintptr_t owner = atomic_load_explicit(&state.owner, memory_order_relaxed);
+    return owner && owner == (uintptr_t)pthread_self();
 }
 
 void lock_forget_masks(void) {

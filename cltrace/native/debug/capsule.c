@@ -30,13 +30,13 @@
 #include "debug/shadows.h"
 #include "file/folder.h"
 #include "file/format.h"
-#include "file/mappings.h"
 #include "opencl/call.h"
 #include "process/endings.h"
 
 #define SUFFIX ".capsule"
 /* First launches wait here for `cltrace debug`, which replays their edges and removes them. */
 #define UNEXAMINED "unexamined"
+#define IDLE_NS SECOND
 
 enum { MAX_KEPT = 16, MAX_ALIKE = 999, MAX_FIRST_LAUNCHES = 4096, ROOM_FOR_MANIFEST = 32 << 20 };
 
@@ -46,6 +46,7 @@ static struct {
     bool is_open, is_broken;
     int file;
     struct stat identity;
+    uint64_t passed_at;
     uint64_t kept[MAX_KEPT], first_launches[2 * MAX_FIRST_LAUNCHES];
     size_t kept_count, first_launch_count;
 } capsule;
@@ -81,6 +82,11 @@ static void close_file(void) {
     if (owns_file(&(struct stat){0})) close(capsule.file);
     capsule.is_open = false;
     *capsule.name = '\0';
+}
+
+/* It holds the user's data, and nothing could remove it if SIGTERM came. */
+void capsule_drop_idle_draft(uint64_t now) {
+    if (capsule.is_open && now > capsule.passed_at + IDLE_NS) close_file();
 }
 
 static void give_up(struct check *check) {
@@ -124,7 +130,6 @@ static bool open_file(void) {
     int opened = open(capsule.part, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (opened < 0) return false;
     capsule.file = fcntl(opened, F_DUPFD_CLOEXEC, 3); /* stdout may be closed */
-    mapping_prepare_file(opened);
     close(opened);
     capsule.is_open = capsule.file >= 0 && !fstat(capsule.file, &capsule.identity);
     return capsule.is_open && !flock(capsule.file, LOCK_EX);
@@ -255,6 +260,7 @@ void capsule_pass(struct check *check, bool has_completed) {
     if (!*capsule.name) return;
     unlink(capsule.name);
     *capsule.name = '\0';
+    capsule.passed_at = now_ns();
     /* A stray read damages no guard zone: only a replay can show it. */
     if (!has_completed || check->call->origin.expected || !is_first_of_its_size(check) ||
         leave_for_examination(check))

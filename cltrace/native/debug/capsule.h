@@ -9,3 +9,5 @@ void capsule_keep(struct check *check, const char *outcome);
 void capsule_pass(struct check *check, bool has_completed);
 const char *capsule_folder(void);
 void capsule_in_child(void);
+
+void capsule_drop_idle_draft(uint64_t now);

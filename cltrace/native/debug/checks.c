@@ -42,6 +42,12 @@ void checks_end_turn(void) {
     pthread_mutex_unlock(&turn);
 }
 
+void debug_at_heartbeat(uint64_t now) {
+    if (!recorder.debugs || pthread_mutex_trylock(&turn)) return;
+    capsule_drop_idle_draft(now);
+    pthread_mutex_unlock(&turn);
+}
+
 void debug_in_child(void) {
     if (!recorder.debugs) return;
     turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

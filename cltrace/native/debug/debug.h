@@ -10,6 +10,7 @@
 
 void debug_configure(void);
 void debug_choose_folder(const char *of_recordings, struct text *identity);
+void debug_at_heartbeat(uint64_t now); /* unlocked */
 void debug_in_child(void);
 RARE void debug_note_call(const struct call *call); /* one that has succeeded */
 /* `code` is NumPy's, such as "<f8". */

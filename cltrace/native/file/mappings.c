@@ -4,9 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 
 enum { MAX_MAPPINGS = 4096 };
 
@@ -20,13 +19,6 @@ static struct mapping *holding(const void *address) {
     for (struct mapping *each = mappings; each < mappings + MAX_MAPPINGS; each++)
         if ((uintptr_t)address - (uintptr_t)each->start < each->size) return each;
     return NULL;
-}
-
-/* With this flag btrfs writes in place, and so into the space that was allocated. */
-void mapping_prepare_file(int file) {
-    long flags = 0;
-    if (!ioctl(file, FS_IOC_GETFLAGS, &flags))
-        ioctl(file, FS_IOC_SETFLAGS, &(long){flags | FS_NOCOW_FL});
 }
 
 void *mapping_open(int file, off_t offset, size_t size) {
@@ -63,4 +55,13 @@ bool mapping_detach(const void *address) {
 bool mapping_is_detached(const void *start) {
     const struct mapping *mapping = holding(start);
     return mapping && mapping->is_detached;
+}
+
+bool mapping_is_starved(int file) {
+    enum { FULL_BELOW = 1 << 20 };
+    const uint32_t btrfs = 0x9123683E, zfs = 0x2FC12FC1, bcachefs = 0xCA451A4E;
+    struct statfs disk;
+    if (fstatfs(file, &disk) || disk.f_bavail * (uint64_t)disk.f_bsize >= FULL_BELOW) return false;
+    uint32_t type = (uint32_t)disk.f_type;
+    return type == btrfs || type == zfs || type == bcachefs;
 }

@@ -11,5 +11,6 @@ void mapping_close(void *start);
 /* Puts blank memory in the place of the mapping that holds the address, if there is one. */
 bool mapping_detach(const void *address);
 bool mapping_is_detached(const void *start);
-/* For a new, empty file that will be mapped. */
-void mapping_prepare_file(int file);
+/* Whether the file's disk is full and copies on write. Each page that is touched may then take a
+ * second, where it does not give SIGBUS. */
+bool mapping_is_starved(int file);

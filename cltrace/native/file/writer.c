@@ -98,7 +98,6 @@ static int lock_and_map(struct mapping *mapping) {
     int descriptor = mapping->descriptor;
     if (flock(descriptor, LOCK_EX) || fstat(descriptor, &mapping->identity)) return errno;
     fchmod(descriptor, 0640);
-    mapping_prepare_file(descriptor);
     show_pid(descriptor);
     mapping->file = mapping_open(descriptor, 0, writer.size);
     return mapping->file ? 0 : errno;
@@ -257,7 +256,8 @@ void writer_check_file(void) {
     bool is_cut_short = is_own && (size_t)found.st_size < writer.size;
     /* A program that reads its own recording drops that lock as it closes the file. */
     if (is_own) show_pid(writer.mapping.descriptor);
-    if (is_cut_short || mapping_is_detached(writer.mapping.file))
+    if (is_cut_short || mapping_is_detached(writer.mapping.file) ||
+        (is_own && mapping_is_starved(writer.mapping.descriptor)))
         end_early(is_cut_short);
     else
         restore_if_deleted();

@@ -227,6 +227,7 @@ static void at_heartbeat(uint64_t now) {
     lock_forget_masks();
     unlock();
     signals_watch_again();
+    debug_at_heartbeat(now);
     lock();
 }
 
