@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from cltrace.recording import apis, layout
 from tests.diagnosis.test_deaths import NO_CORE
 from tests.hazards.found import hazards, source_at, verdicts
 from tests.support.cases import said
 from tests.support.programs import cltrace
+from tests.support.synthetic import Synthetic, use
 
 TWO_OWNERS = """
 form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
@@ -86,3 +88,18 @@ def test_a_later_crash(lab, then, cause, suspects):
         suspects,
     )
     assert "released a second time" in incident["summary"] + said(incident)
+
+
+@pytest.mark.parametrize(
+    ("is_second", "cause"), [(True, "double_release"), (False, "invalid_call")]
+)
+def test_a_release_that_the_driver_refuses(lab, is_second, cause):
+    process, api = Synthetic(lab.folder), apis.NUMBERS["clReleaseMemObject"]
+    release = process.begin(api, flags=layout.RELEASED_BEFORE * is_second, uses=[use(1)])
+    if is_second:
+        calls = [{"call": release, "api": api, "site": process.site}]
+        process.hazard("double_release", "possible", calls=calls, buffer=1)
+    process.fail(release, api, -38, note={})
+    process.end()
+
+    assert [(each["cause"], each["confidence"]) for each in lab.explain()] == [(cause, "confirmed")]
