@@ -6,7 +6,7 @@ REFUSED = -59
 # These have no code to give, or are queries, whose failure is routine.
 SILENT = (
     *("clSVMAlloc", "clSVMFree", "clGetExtensionFunctionAddress"),
-    *("clGetEventInfo", "clGetEventProfilingInfo", "clGetMemObjectInfo"),
+    *("clGetEventInfo", "clGetEventProfilingInfo", "clGetMemObjectInfo", "clGetImageInfo"),
 )
 
 

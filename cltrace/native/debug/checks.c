@@ -19,12 +19,14 @@
 #include "file/format.h"
 #include "file/holdings.h"
 #include "file/names.h"
+#include "file/notes.h"
 #include "file/writer.h"
 #include "hazards/accesses.h"
 #include "hazards/hazards.h"
 #include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/commands.h"
+#include "opencl/gates.h"
 
 /* Above this, comparing is worth its time only where commands can race. */
 enum { ALWAYS_COMPARED = 16 << 20 };
@@ -131,7 +133,7 @@ static void note_overrun(const struct check *check) {
                                      .argument = argument->name});
     size_t reach = argument->past_end ? argument->past_end : argument->before_start;
     if (reach > tally->amount) tally->amount = reach;
-    writer_note_gravity(GRAVITY_DEVICE);
+    notes_raise_gravity(GRAVITY_DEVICE);
 }
 
 /* Unlocked. Gives whether a guard zone is damaged. */

@@ -27,7 +27,7 @@
 #include "file/mappings.h"
 #include "file/space.h"
 
-enum { MIN_SLOTS = 2048, NOTE_SLOTS = 48, LEAVE_FREE = 4 << 20 };
+enum { MIN_SLOTS = 2048, LEAVE_FREE = 4 << 20 };
 
 struct file {
     struct header header;
@@ -61,16 +61,11 @@ _Atomic(struct header *) header;
 static struct {
     struct mapping mapping;
     size_t size;
-    uint64_t head, slots, slot, mapped, notes;
+    uint64_t head, slots, slot, mapped;
     uint64_t last_beat, slept_ns, sleeps;
-    enum gravity gravest;
     bool is_over;           /* what is still written goes nowhere */
     atomic_bool is_copying; /* in place of the lock, which a signal handler cannot take */
     char folder[PATH_MAX], path[PATH_MAX + 80], unfinished[PATH_MAX + 88];
-    struct {
-        uint64_t number;
-        enum worth worth;
-    } kept[NOTE_SLOTS];
 } writer;
 
 /* The program may have closed the descriptor, and the number may be its own file's now. */
@@ -154,8 +149,7 @@ static int choose_size(uint64_t slots) {
 }
 
 static int begin_file(const struct text *identity) {
-    writer.head = writer.slot = writer.mapped = writer.notes = 0;
-    writer.gravest = GRAVITY_NONE;
+    writer.head = writer.slot = writer.mapped = 0;
     writer.is_over = writer.is_copying = false;
     static char start[offsetof(struct file, counters)];
     struct header first = {.magic = FORMAT_MAGIC, .version = FORMAT_VERSION, .totals_used = 1};
@@ -369,66 +363,4 @@ void writer_beat(uint64_t now, uint64_t wall) {
     note_sleep(cells);
     cells->wall_at_heartbeat = wall;
     cells->heartbeat = writer.last_beat = now;
-}
-
-/* For whoever prunes the folder, and reads only the header. */
-void writer_note_gravity(enum gravity gravity) {
-    if (gravity > writer.gravest) header->gravest = writer.gravest = gravity;
-}
-
-/* The least worth goes first. Among equals, those in the first half of the slots stay, so that a
- * flood leaves its beginning and its end. */
-static size_t slot_to_reuse(void) {
-    size_t chosen = NOTE_SLOTS - 1;
-    for (size_t slot = chosen; slot--;) {
-        bool is_older =
-            slot >= NOTE_SLOTS / 2 && writer.kept[slot].number < writer.kept[chosen].number;
-        if (writer.kept[slot].worth < writer.kept[chosen].worth ||
-            (writer.kept[slot].worth == writer.kept[chosen].worth && is_older))
-            chosen = slot;
-    }
-    return chosen;
-}
-
-static struct note *note_if_kept(uint32_t number) {
-    for (size_t slot = 0; slot < NOTE_SLOTS && slot < writer.notes; slot++)
-        if (writer.kept[slot].number == number) return &writer.mapping.file->notes[slot];
-    return NULL;
-}
-
-uint32_t writer_note(const struct text *json, enum worth worth) {
-    size_t slot = writer.notes < NOTE_SLOTS ? writer.notes : slot_to_reuse();
-    writer.kept[slot].number = ++writer.notes;
-    writer.kept[slot].worth = worth;
-    struct note *note = &writer.mapping.file->notes[slot];
-    size_t size = json->used < sizeof note->json ? json->used : sizeof note->json;
-    publish(&note->number, 0);
-    note->record_count = 0;
-    note->json_size = (uint32_t)size;
-    memcpy(note->json, json->data, size);
-    publish(&note->number, writer.notes);
-    publish(&header->notes_written, writer.notes);
-    return (uint32_t)writer.notes;
-}
-
-void writer_keep_history(uint32_t number) {
-    struct note *note = note_if_kept(number);
-    if (!note) return;
-    uint32_t count = 0;
-    for (uint64_t back = NOTE_HISTORY_RECORDS; back--;)
-        count += writer_read_back(writer.head - back, &note->history[count]);
-    __atomic_store_n(&note->record_count, count, __ATOMIC_RELEASE);
-}
-
-/* Readers sort a history, so in a full one it can take the oldest record's place. */
-void writer_add_to_history(uint32_t number) {
-    struct note *note = note_if_kept(number);
-    if (!note) return;
-    uint32_t count = note->record_count;
-    bool is_full = count >= NOTE_HISTORY_RECORDS;
-    size_t at = is_full ? 0 : count;
-    for (size_t i = 1; is_full && i < NOTE_HISTORY_RECORDS; i++)
-        if (note->history[i].seq < note->history[at].seq) at = i;
-    writer_read_back(writer.head, &note->history[at]);
-    if (!is_full) __atomic_store_n(&note->record_count, count + 1, __ATOMIC_RELEASE);
 }

@@ -4,7 +4,7 @@
 #include "file/format.h"
 
 enum { MAX_COUNTERS = 1024, MAX_HAZARDS = 256, MAX_GAPS = 512, DICTIONARY_SIZE = 1 << 20 };
-enum { MAX_TOTALS = 8192, MAX_HOLDINGS = 4096 };
+enum { MAX_TOTALS = 8192, MAX_HOLDINGS = 4096, NOTE_SLOTS = 48 };
 
 extern _Atomic(struct header *) header; /* NULL while there is no recording */
 enum { NO_SHARE_LEFT = -1 };
@@ -26,12 +26,6 @@ void writer_append_list(enum kind kind, uint64_t call, const void *values, size_
 bool writer_read_back(uint64_t seq, struct record *record);
 void writer_map_ahead(void); /* may unlock */
 void writer_beat(uint64_t now, uint64_t wall);
-void writer_note_gravity(enum gravity gravity);
-/* Of a note, once there is no room for all. A shortage is any refusal that is no misuse. */
-enum worth { WORTH_MISUSE, WORTH_SHORTAGE, WORTH_STALL, WORTH_DEVICE };
-uint32_t writer_note(const struct text *json, enum worth worth);
-void writer_keep_history(uint32_t note);
-void writer_add_to_history(uint32_t note); /* the newest record, if that note is still kept */
 /* Readers look at any moment, so a count is stored after what it counts. */
 static inline void publish(uint64_t *cell, uint64_t value) {
     __atomic_store_n(cell, value, __ATOMIC_RELEASE);

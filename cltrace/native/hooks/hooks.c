@@ -29,6 +29,7 @@
 #include "opencl/contexts.h"
 #include "opencl/events.h"
 #include "opencl/failures.h"
+#include "opencl/gates.h"
 #include "opencl/kernels.h"
 #include "opencl/polling.h"
 #include "opencl/probes.h"
@@ -198,7 +199,7 @@ INLINED void conclude(struct call *call, uint64_t time, bool holds_event) {
 /* Called with the lock, and returns with it. */
 INLINED void record(struct call *call, const struct signature *hook) {
     struct begin_body *begin = &call->body.begin;
-    commands_find_gates(call);
+    gates_find(call);
     if (!failure_is_held() || !failure_is_retried_by(call)) call_begin(call);
     if (hook->api >= API_clBuildProgram && hook->api <= API_clLinkProgram && !call->is_retry)
         program_record_options(call);

@@ -20,6 +20,7 @@
 #include "file/format.h"
 #include "file/holdings.h"
 #include "file/names.h"
+#include "file/notes.h"
 #include "file/totals.h"
 #include "file/writer.h"
 #include "hazards/builds.h"
@@ -292,6 +293,7 @@ static void in_child(void) {
     trends_forget();
     failures_in_child();
     imports_in_child();
+    notes_in_child();
     totals_forget();
     idle_forget();
     unlock();

@@ -13,6 +13,7 @@
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/events.h"
+#include "opencl/gates.h"
 #include "opencl/kernels.h"
 #include "opencl/probes.h"
 #include "opencl/programs.h"

@@ -15,6 +15,7 @@
 #include "opencl/call.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
+#include "opencl/gates.h"
 #include "opencl/idle.h"
 #include "opencl/staging.h"
 #include "opencl/stalls.h"
@@ -156,7 +157,7 @@ void calls_open_gate(uint64_t gate) {
 /* No status can show this: the wait may be for the user event itself. */
 void calls_report_held_back(uint64_t now) {
     for (struct open_call *open = calls.open; open < calls.open + calls.open_used; open++) {
-        const struct command *gate = user_event_of(open->gates);
+        const struct user_event *gate = user_event_of(open->gates);
         if (!gate || now < open->reported + HELD_BACK_REPORT_NS) continue;
         open->reported = now;
         union body body = {

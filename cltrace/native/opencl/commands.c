@@ -1,76 +1,51 @@
-/* Unfinished commands, in their queues' order, and the user events that hold them back. Each unset
- * user event has a bit, its gate; a command carries the gates of all that it waits for. */
+/* Unfinished commands, in their queues' order. */
 #include "opencl/commands.h"
 
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/lock.h"
 #include "base/notices.h"
 #include "base/recorder.h"
 #include "base/table.h"
 #include "file/format.h"
-#include "file/totals.h"
 #include "file/writer.h"
 #include "opencl/api.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
 #include "opencl/contexts.h"
 #include "opencl/events.h"
-#include "opencl/polling.h"
-#include "opencl/routes.h"
+#include "opencl/gates.h"
 #include "opencl/sampler.h"
 #include "process/origin.h"
 #include "process/stops.h"
 
 enum {
-    MAX_TRACKED = 16384, /* the oldest stay, since a hang is at the head */
-    MAX_UNSET = 4096,
-    GATES = 64, /* the last is shared by all further user events */
+    MAX_TRACKED = 16384,  /* the oldest stay, since a hang is at the head */
+    ROOM_FOR_SPENT = 256, /* which go only after the next enqueue */
     CARRIED_OLDEST = 8,
     CARRIED_PER_QUEUE = 24,
     MAX_CARRIED = 96,
 };
 
-static struct table events = TABLE(4096, MAX_TRACKED + MAX_UNSET, "events");
+static struct table events = TABLE(4096, MAX_TRACKED + ROOM_FOR_SPENT, "events");
 static struct {
     struct command *spare; /* never freed, so that a launch does not allocate */
     struct queue *active;
-    size_t unset, spent, gate_users[GATES];
-    uint64_t settings; /* of user events, so far */
-    bool user_event_failed;
-    const struct command *gate_keepers[GATES - 1];
+    size_t spent;
 } commands;
 
 void commands_prefetch(const void *event) { table_prefetch(&events, event); }
+
+struct command *command_find(const void *event) { return table_find(&events, event); }
+
+struct queue *queues_active(void) { return commands.active; }
 
 static void recycle(struct command *command) {
     command->later = commands.spare;
     commands.spare = command;
 }
 
-RARE static void open_gate(void *object) {
-    struct command *user_event = object;
-    uint64_t gate = user_event->gates;
-    table_remove(&events, object);
-    recycle(user_event);
-    commands.unset--;
-    if (--commands.gate_users[__builtin_ctzll(gate)]) return;
-    calls_open_gate(gate);
-    for (struct queue *queue = commands.active; queue; queue = queue->next_active) {
-        if (!(queue->gates & gate)) continue;
-        queue->gates &= ~gate;
-        queue->barrier_gates &= ~gate;
-        for (struct command *each = queue->oldest; each; each = each->later) each->gates &= ~gate;
-        if (queue->oldest && !queue->oldest->gates && queue->head_is_held)
-            queue->head_started = now_ns();
-    }
-    sampler_wake();
-}
-
 static struct command *add(void *event, const struct call *call) {
-    struct command *stale = commands.unset ? table_find(&events, event) : NULL;
-    if (stale && !stale->queue) open_gate(stale); /* it was released without ever being set */
+    gates_note_new_event(event);
     struct command *command = commands.spare ? commands.spare : calloc(1, sizeof *command);
     if (!command) return NULL;
     commands.spare = command->later;
@@ -132,63 +107,12 @@ bool commands_can_track(const struct queue *queue) {
            !recorder.exiting;
 }
 
-static uint64_t gates_of(const struct call *call) {
-    if (!commands.unset) return 0;
-    const struct queue *queue = call->slot == SLOT_clWaitForEvents ? NULL : call->queue;
-    bool is_blocking = call->body.begin.flags & CALL_BLOCKING;
-    uint64_t gates = !queue                                  ? 0
-                     : is_blocking || call_follows_all(call) ? queue->gates
-                                                             : queue->barrier_gates;
-    for (uint32_t i = 0; i < call->wait_count; i++) {
-        const struct command *awaited = table_find(&events, call->waits[i]);
-        if (awaited) gates |= awaited->gates;
-    }
-    return gates;
-}
-
-static struct command *add_user_event(void *event, const struct call *call, size_t first_gate) {
-    if (commands.unset == MAX_UNSET)
-        SAY_ONCE("more than %d user events are unset; further ones are not followed", MAX_UNSET);
-    struct command *user_event = commands.unset < MAX_UNSET ? add(event, call) : NULL;
-    if (!user_event) return NULL;
-    size_t gate = first_gate;
-    while (gate < GATES - 1 && commands.gate_users[gate]) gate++;
-    if (gate < GATES - 1) commands.gate_keepers[gate] = user_event;
-    commands.gate_users[gate]++;
-    commands.unset++;
-    user_event->gates = UINT64_C(1) << gate;
-    return user_event;
-}
-
-/* One from before tracing began has no call on record, and so takes the shared gate. */
-RARE static void learn_if_user_event(const struct call *call, void *event) {
-    enum slot slot = SLOT_clGetEventInfo;
-    if (ask_word(call->route, slot, event, CL_EVENT_COMMAND_TYPE).count != CL_COMMAND_USER) return;
-    uint64_t settings = commands.settings;
-    if (ask_word(call->route, slot, event, CL_EVENT_COMMAND_EXECUTION_STATUS).code > CL_COMPLETE &&
-        settings == commands.settings && !table_find(&events, event))
-        add_user_event(event, &(struct call){0}, GATES - 1);
-}
-
-/* Before the driver, and whether or not the command has an event. */
-void commands_find_gates(struct call *call) {
-    bool can_ask = call->wait_count && commands_can_track(call->queue) && !call->context->dead;
-    for (uint32_t i = 0; can_ask && i < call->wait_count; i++)
-        if (!event_find(call->waits[i])) learn_if_user_event(call, call->waits[i]);
-    if (!call_is_command(call) && !(call->body.begin.flags & CALL_BLOCKING)) return;
-    call->gates = gates_of(call);
-    if (!call->gates || !call_is_command(call) || !commands_can_track(call->queue)) return;
-    call->queue->gates |= call->gates;
-    if (call_is_barrier(call)) call->queue->barrier_gates |= call->gates;
-    queue_activate(call->queue);
-}
-
 struct blockers blockers_of(const struct call *call) {
     struct blockers blockers = {{NULL}};
     bool is_in_order = !(call->queue->flags & QUEUE_OUT_OF_ORDER);
     for (uint32_t i = 0, found = 0; i < call->wait_count; i++) {
         const struct command *awaited = table_find(&events, call->waits[i]);
-        if (!awaited || !awaited->queue || awaited->is_retired) continue;
+        if (!awaited || awaited->is_retired) continue;
         if (!is_in_order || awaited->queue != call->queue)
             blockers.events[found++ % LENGTH(blockers.events)] = call->waits[i];
     }
@@ -204,7 +128,9 @@ bool blockers_hold_back(const struct blockers *blockers, uint64_t call) {
     return false;
 }
 
-bool commands_have_room(void) { return events.count - commands.unset < MAX_TRACKED; }
+bool commands_have_room(void) {
+    return events.count - commands.spent < MAX_TRACKED && events.count < events.limit;
+}
 
 /* With true, it has taken over the reference that the caller holds. */
 bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool holds_event) {
@@ -322,10 +248,6 @@ void commands_carry(uint64_t older_than) {
 
 static void forget(void *object) {
     struct command *command = object;
-    if (!command->queue) {
-        open_gate(command);
-        return;
-    }
     if (command->is_retired) return;
     command_retire(command);
     command->pins++;
@@ -335,6 +257,7 @@ static void forget(void *object) {
 /* Their statuses stay unwritten. */
 void commands_forget(void) {
     table_each(&events, forget);
+    gates_forget();
     queues_pin_active(NULL, 0);
 }
 
@@ -353,48 +276,6 @@ bool command_is_unfinished(const void *event) {
     return command && !command->is_retired;
 }
 
-/* Not of the last gate, which may be another event's. */
-const struct command *user_event_of(uint64_t gates) {
-    gates &= UINT64_MAX >> 1;
-    return gates ? commands.gate_keepers[__builtin_ctzll(gates)] : NULL;
-}
-
-bool user_events_are_unset(void) { return commands.unset; }
-
-bool commands_are_held_back(void) {
-    for (const struct queue *queue = commands.active; queue; queue = queue->next_active)
-        if (queue->gates) return true;
-    return false;
-}
-
-bool user_event_has_failed(void) { return commands.user_event_failed; }
-
-void after_new_user_event(struct call *call) {
-    call->made = call->result.size;
-    event_add(call, call->result.pointer);
-    call->is_untracked = !add_user_event(call->result.pointer, call, 0);
-}
-
-void before_set_status(struct call *call) {
-    call->waits = &call->args[0].pointer;
-    call->wait_count = 1;
-    call_in_context(call, context_newest());
-    commands.user_event_failed |= call->args[1].code < 0;
-}
-
-void after_set_status(struct call *call) {
-    commands.settings++;
-    struct command *user_event = table_find(&events, call->args[0].pointer);
-    if (!user_event || user_event->queue) return;
-    int32_t status = call->args[1].code;
-    union body body = {.status = {KIND_STATUS, 0, 1, status, .calls = {user_event->call}}};
-    if (user_event->call) {
-        writer_append(now_ns(), user_event->call, &body);
-        total_at(user_event->total)->completed += status == CL_COMPLETE;
-    }
-    open_gate(user_event);
-}
-
 void before_flush(struct call *call) {
     if (!call->queue) return;
     call->queue->flushed = writer_head() + 1;
@@ -409,7 +290,7 @@ void before_wait(struct call *call) {
     for (uint32_t i = 0; i < call->wait_count; i++) {
         struct command *command = table_find(&events, call->waits[i]);
         struct event *event = event_find(call->waits[i]);
-        if (command && command->queue) {
+        if (command) {
             queue = command->queue->object.handle;
             call->awaited = command->call;
             if (command->queue->flushed <= command->call)

@@ -6,10 +6,9 @@
 #include "opencl/call.h"
 #include "opencl/calls.h"
 #include "opencl/contexts.h"
-#include "opencl/routes.h"
 
-/* A command whose event the recorder holds; or, with no queue, an unset user event. It is retired
- * once its final status is written, and spent once no poll has it pinned either. */
+/* A command whose event the recorder holds. It is retired once its final status is written, and
+ * spent once no poll has it pinned either. */
 struct command {
     struct object object; /* its event */
     struct queue *queue;
@@ -27,7 +26,7 @@ struct command {
 
 void commands_prefetch(const void *event); /* unlocked */
 bool commands_can_track(const struct queue *queue);
-void commands_find_gates(struct call *call); /* may unlock */
+struct command *command_find(const void *event);
 bool commands_track(struct call *call, void *event, uint64_t sampled_ns, bool holds_event);
 struct blockers blockers_of(const struct call *call);
 bool blockers_hold_back(const struct blockers *blockers, uint64_t call);
@@ -38,14 +37,11 @@ struct queue *queue_with_spent(void);
 size_t commands_spent(void);
 bool commands_have_room(void);
 void commands_take_over_event(struct call *call); /* of a clReleaseEvent */
+struct queue *queues_active(void);                /* the first; each names the next */
 size_t queues_unfinished(void);
 void queue_activate(struct queue *queue);
 size_t queues_pin_active(struct queue **queues, size_t room);
 bool command_is_unfinished(const void *event);
-const struct command *user_event_of(uint64_t gates); /* one of them, or NULL */
-bool user_events_are_unset(void);
-bool commands_are_held_back(void); /* by one of those */
-bool user_event_has_failed(void);
 /* Any running command of the context (or with NULL, of any) may hold up the others, so the longest
  * of their limits counts. `if_none` is a job's. */
 uint64_t commands_stall_limit_ns(const struct context *context, uint16_t if_none);
@@ -53,5 +49,4 @@ void commands_carry(uint64_t older_than);
 void commands_forget(void);
 void commands_in_child(void);
 
-step after_new_user_event, before_set_status, after_set_status;
 step before_wait, before_flush, before_finish;

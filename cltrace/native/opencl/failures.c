@@ -18,6 +18,7 @@
 #include "file/format.h"
 #include "file/holdings.h"
 #include "file/names.h"
+#include "file/notes.h"
 #include "file/totals.h"
 #include "file/writer.h"
 #include "opencl/api.h"
@@ -66,7 +67,7 @@ uint64_t failure_latest_token(void) { return latest_token; }
 void failure_was_caught(uint64_t token) {
     uint64_t call = token & ((UINT64_C(1) << TOKEN_CALL_BITS) - 1);
     writer_append(now_ns(), call, &(union body){.list = {.kind = KIND_CAUGHT}});
-    writer_add_to_history((uint32_t)(token >> TOKEN_CALL_BITS));
+    note_add_to_history((uint32_t)(token >> TOKEN_CALL_BITS));
 }
 
 void failures_in_child(void) {
@@ -109,8 +110,8 @@ static uint32_t write_note(const struct failure *failure, const struct raised *r
     }
     holdings_describe(failure->call.body.begin.device, &json);
     text_add(&json, "}");
-    if (!is_refused) return writer_note(&json, WORTH_DEVICE);
-    return writer_note(&json, is_misuse(failure->code) ? WORTH_MISUSE : WORTH_SHORTAGE);
+    if (!is_refused) return note_write(&json, WORTH_DEVICE);
+    return note_write(&json, is_misuse(failure->code) ? WORTH_MISUSE : WORTH_SHORTAGE);
 }
 
 /* Whether the context survived is the best evidence there is. Gives whether a command has failed.
@@ -150,7 +151,7 @@ static void write_failure(const struct failure *failure, uint8_t flags,
     if (context && context->dead) flags |= FAILURE_DEAD;
     writer_check_file();
     bool is_refused = !flags && !has_failed_command && is_refusal(begin, failure->code);
-    writer_note_gravity(is_refused ? GRAVITY_REFUSAL : GRAVITY_DEVICE);
+    notes_raise_gravity(is_refused ? GRAVITY_REFUSAL : GRAVITY_DEVICE);
     uint64_t key = kind_of(failure, flags);
     __typeof__(*failures.noted) *noted = &failures.noted[hash_of(key) % NOTED_KINDS];
     bool is_first = noted->key != key || !noted->note ||
@@ -167,7 +168,7 @@ static void write_failure(const struct failure *failure, uint8_t flags,
                                          wall,         memory.live,   memory.peak, memory.pool_held,
                                          noted->note,  begin->context};
     writer_append(failure->time, failure->call.seq, &body);
-    if (is_first) writer_keep_history(noted->note);
+    if (is_first) note_keep_history(noted->note);
     latest_token = failure->call.seq | (uint64_t)(is_first ? noted->note : 0) << TOKEN_CALL_BITS;
 }
 

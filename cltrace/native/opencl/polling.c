@@ -19,6 +19,7 @@
 #include "opencl/contexts.h"
 #include "opencl/devices.h"
 #include "opencl/failures.h"
+#include "opencl/gates.h"
 #include "opencl/idle.h"
 #include "opencl/pocl.h"
 #include "opencl/routes.h"

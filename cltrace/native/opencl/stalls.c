@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "file/format.h"
+#include "file/notes.h"
 #include "file/writer.h"
 #include "opencl/calls.h"
 #include "process/stops.h"
@@ -32,7 +33,7 @@ static uint32_t begin_note(uint64_t call, uint64_t ns) {
     struct text json = TEXT(4);
     text_add(&json, "{}");
     calls_carry_recent();
-    uint32_t note = writer_note(&json, WORTH_STALL);
+    uint32_t note = note_write(&json, WORTH_STALL);
     stalls.latest[stalls.count++ % MAX_STALLS] = (struct stall){call, ns, note};
     if (call > stalls.newest_call) stalls.newest_call = call;
     return note;
@@ -43,15 +44,15 @@ void stalls_report(const union body *status, uint64_t since, uint64_t now, uint6
     struct stall *known = ns ? stall_of(call) : NULL;
     uint32_t new_note = ns && !known ? begin_note(call, ns) : 0;
     writer_append(now, call, status);
-    if (new_note) writer_keep_history(new_note);
+    if (new_note) note_keep_history(new_note);
     if (!known || ns < 2 * known->kept_ns) return;
     known->kept_ns = ns;
-    writer_add_to_history(known->note);
+    note_add_to_history(known->note);
 }
 
 void stalls_keep_ending(uint64_t call) {
     const struct stall *stall = stall_of(call);
-    if (stall) writer_add_to_history(stall->note);
+    if (stall) note_add_to_history(stall->note);
 }
 
 void stalls_in_child(void) { memset(&stalls, 0, sizeof stalls); }

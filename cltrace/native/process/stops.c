@@ -12,6 +12,7 @@
 #include "base/recorder.h"
 #include "base/threads.h"
 #include "file/format.h"
+#include "file/notes.h"
 #include "file/writer.h"
 
 #define STOPPED_NS SECOND
@@ -58,7 +59,7 @@ uint64_t stops_limit_ns(uint16_t of_job) {
 uint64_t stops_note_if_stalled(uint64_t since, uint64_t now, uint64_t limit_ns) {
     if (since < stops_resumed_at()) since = stops_resumed_at();
     if (now <= since || now - since < limit_ns) return 0;
-    writer_note_gravity(GRAVITY_STALL);
+    notes_raise_gravity(GRAVITY_STALL);
     return now - since;
 }
 
