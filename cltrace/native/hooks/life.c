@@ -316,7 +316,8 @@ __attribute__((destructor)) static void when_exited(void) {
     } else {
         writer_give_back_space();
         /* A pool ends its workers with a signal. */
-        if (!folder_choose(folder, sizeof folder)) folder_take_back_space(folder);
+        if (recorder.enabled && !folder_choose(folder, sizeof folder))
+            folder_take_back_space(folder);
     }
     unlock();
 }
