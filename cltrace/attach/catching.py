@@ -1,38 +1,64 @@
 """Tells the recorder of an error that an installed library caught, and that the user never saw.
 
 Only the exception knows how far it got, so it is looked at as it is freed. Nothing is kept alive.
+What a signal handler raises within a finalizer cannot reach the program, so pyopencl's errors have
+one only while an error that was raised under an installed library lives.
 """
 
 import opcode
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType, TracebackType
 from typing import Any
 
-from cltrace.attach import patches
+from cltrace.attach import patches, trouble
 
 _MAX_WATCHED = 1024
 _FOLDERS = ("/site-packages/", "/dist-packages/")
 
-_failures: dict[int, int] = {}  # the recorder's token, by the id of a live exception
 
+def watcher(native: Any, cl: Any) -> Callable[[BaseException, int, FrameType | None], None]:
+    """Gives the function that takes a new error, the recorder's token, and the frame at fault."""
+    if hasattr(cl.Error, "__del__"):  # the application's own
+        return lambda *_: None
+    tokens: dict[int, int] = {}  # by the id of a live exception
+    is_finalizing = sys.is_finalizing
 
-def watch(error: BaseException, token: int) -> None:
-    if token and len(_failures) < _MAX_WATCHED:
-        _failures[id(error)] = token
+    def watch(error: BaseException, token: int, caller: FrameType | None) -> None:
+        if token and len(tokens) < _MAX_WATCHED and _is_under_library(caller):
+            tokens[id(error)] = token
+            cl.Error.__del__ = __del__
 
-
-def patch(native: Any, cl: Any) -> None:
     def __del__(error: BaseException) -> None:
         try:
-            token = _failures.pop(id(error), 0)
+            token = tokens.pop(id(error), 0)
+            if not tokens:
+                remove_finalizer()
             if token and _stayed_in_library(error.__traceback__, sys._getframe().f_back):
                 native.error_caught(token)
-        except Exception:
-            pass  # late in the exit, even the names that could report it are gone
+        except Exception as raised:
+            # Late in the exit, even the names that are used here are gone.
+            if not is_finalizing() and trouble.is_applications(raised):
+                raise
 
-    _failures.clear()
-    patches.put(cl.Error, "__del__", __del__)
+    def remove_finalizer() -> None:
+        if vars(cl.Error).get("__del__") is __del__:
+            del cl.Error.__del__
+        if tokens:  # another thread has just raised one
+            cl.Error.__del__ = __del__
+
+    patches.on_undo(remove_finalizer)
+    patches.on_undo(tokens.clear)
+    return watch
+
+
+def _is_under_library(caller: FrameType | None) -> bool:
+    for frame in _outwards(caller):
+        if _is_user_code(frame):
+            break
+        if _package_of(frame) not in (None, "pyopencl", "cltrace"):
+            return True
+    return False
 
 
 def _stayed_in_library(traceback: TracebackType | None, current: FrameType | None) -> bool:

@@ -39,6 +39,8 @@ def _kernel_of(caller: FrameType | None, cl: Any) -> bytes | None:
 
 
 def patch(native: Any, cl: Any) -> None:
+    watch = catching.watcher(native, cl)
+
     def report(error: Any, record: Any, caller: FrameType | None) -> None:
         routine, code = record.routine(), int(record.code())
         message = f"{routine}: {record.what()}".partition("\n")[0].rstrip(": ")
@@ -48,7 +50,7 @@ def patch(native: Any, cl: Any) -> None:
             kernel = _kernel_of(caller, cl) if routine in _SETS_ARGUMENT else None
             token = native.error_raised(routine.encode(), code, said, kernel, is_own)
             if is_own or routine in _RAISED_AGAIN:
-                catching.watch(error, token)
+                watch(error, token, caller)
 
     def hook(original: Any) -> Any:
         def __init__(error: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -59,9 +61,8 @@ def patch(native: Any, cl: Any) -> None:
                 elif args and type(args[0]) is str and args[0] in _NOTHING_FOUND:
                     said = args[0].encode()
                     token = native.error_raised(*_NOTHING_FOUND[args[0]], said, None, True)
-                    catching.watch(error, token)
+                    watch(error, token, sys._getframe().f_back)
 
         return __init__
 
     patches.wrap(cl.Error, "__init__", hook)
-    catching.patch(native, cl)

@@ -38,6 +38,10 @@ def wrap(owner: Any, name: str, make_hook: Callable[[Any], Any]) -> None:
     put(owner, name, hook)
 
 
+def on_undo(undo: Callable[[], None]) -> None:
+    _undo.append(undo)
+
+
 def undo_all() -> None:
     while _undo:
         _undo.pop()()

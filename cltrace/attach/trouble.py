@@ -11,7 +11,7 @@ _OUR_EXCEPTIONS = {"builtins", "struct", "ctypes", "pyopencl._cl"}
 _said: set[str] = set()
 
 
-def _is_applications(error: BaseException) -> bool:
+def is_applications(error: BaseException) -> bool:
     if not isinstance(error, Exception) or type(error).__module__ not in _OUR_EXCEPTIONS:
         return True
     step = error.__traceback__
@@ -30,7 +30,7 @@ def say(message: str, once_for: str | None = None) -> None:
         try:
             stderr.write(f"cltrace: {printable(message)}\n")
         except OSError as error:
-            if _is_applications(error):
+            if is_applications(error):
                 raise
 
 
@@ -47,7 +47,7 @@ class contained:
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> bool:
-        if error is None or _is_applications(error):
+        if error is None or is_applications(error):
             return False
         # Near the recursion limit there is no room to report, and the next call may well work.
         if not isinstance(error, RecursionError):

@@ -32,6 +32,12 @@ def has_kernel(program, name):
         return False
     return True
 
+def keep(program):
+    try:
+        cl.Kernel(program, "missing")
+    except cl.Error as error:
+        return error
+
 def call_back(function):
     try:
         function()
@@ -51,7 +57,7 @@ def run(lab, program, exit_code=0, **env):
     (installed := lab.place / "site-packages").mkdir()
     (installed / "library.py").write_text(LIBRARY)
     start = f"sys.path.append({str(installed)!r}); import library\n"
-    lab.run(start + program, env=env, exit_code=exit_code)
+    return lab.run(start + program, env=env, exit_code=exit_code)
 
 
 @pytest.mark.parametrize(
@@ -106,12 +112,37 @@ def test_an_installed_application_is_the_user_s_code(lab):
     cltrace("explain", lab.folder, "--fail", exit_code=3)
 
 
-def test_an_exception_that_lives_until_the_very_end_prints_nothing(lab):
+def test_errors_have_a_finalizer_only_while_one_from_a_library_lives(lab):
     program = """
-        try:
-            allocate(0)
-        except cl.Error as error:
-            sys.kept = os.kept = cl.kept = error
-    """
+try:
+    allocate(0)
+except cl.Error as error:
+    print(hasattr(error, "__del__"))
+error = library.keep(program)
+print(hasattr(error, "__del__"))
+del error
+print(hasattr(cl.Error, "__del__"))
+error = library.keep(program)
+cltrace.uninstall()
+print(hasattr(error, "__del__"))
+"""
 
-    assert lab.run(program).stderr == lab.run(program, traced=False).stderr
+    assert run(lab, program).stdout.split() == ["False", "True", "False", "False"]
+
+
+def test_what_the_program_raises_within_the_finalizer_is_reported(lab):
+    # A trace function stands in for a signal handler, since it runs at a known moment.
+    program = """
+def interrupt(frame, *_):
+    if frame.f_code.co_name == "_stayed_in_library":
+        raise TimeoutError("the deadline has passed")
+error = library.keep(program)
+sys.settrace(interrupt)
+del error
+"""
+
+    assert "TimeoutError: the deadline has passed" in run(lab, program).stderr
+
+
+def test_an_exception_that_lives_until_the_very_end_prints_nothing(lab):
+    assert run(lab, "sys.kept = os.kept = cl.kept = library.keep(program)").stderr == ""
