@@ -1,11 +1,15 @@
 """Which OpenCL devices there are."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cltrace.diagnosis.compiler import GET_POCL
 from cltrace.doctor.child import plain_environment, run_module
 from cltrace.doctor.finding import FAILED, OK, WARNING, CheckResult
+
+# These are part of a system on a chip. Their driver's events are joined by its name.
+_BUILT_IN = re.compile(r"\b(?:Mali|Immortalis|Adreno|FD\d{3}|V3D|VideoCore)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,15 @@ def check_devices(devices: list[ListedDevice], trouble: str | None) -> Iterator[
         what = f"{device.name} ({device.platform}, driver {device.driver_version})"
         if device.pci:
             yield CheckResult("devices", OK, f"{what} at PCI address {device.pci}")
+        elif _BUILT_IN.search(device.name):
+            yield CheckResult("devices", OK, f"{what} is built in, and needs no PCI address")
         elif device.is_gpu:
             yield CheckResult(
                 "devices",
                 WARNING,
                 f"{what} gives no PCI address, so driver events cannot be tied to it for certain",
-                "use a driver that has cl_khr_pci_bus_info, or NVIDIA's or AMD's attribute query",
+                "for a card on the PCI bus, use a driver that has cl_khr_pci_bus_info, or NVIDIA's "
+                "or AMD's attribute query; a GPU that is built into the chip needs nothing",
             )
         else:
             yield CheckResult("devices", OK, f"{what}, no PCI address")

@@ -56,6 +56,12 @@ def test_a_gpu_without_an_address_is_a_warning():
     assert [each.status for each in check_devices([gpu], None)] == ["warning"]
 
 
+@pytest.mark.parametrize("name", ["Mali-G610 r0p0", "QUALCOMM Adreno(TM)", "FD650", "V3D 7.1.7"])
+def test_a_built_in_gpu_needs_no_address(name):
+    gpu = ListedDevice("0:0", name, "Vendor", "1.0", is_cpu=False, is_gpu=True, pci=None)
+    assert [each.status for each in check_devices([gpu], None)] == ["ok"]
+
+
 def test_the_simulator_is_a_warning_only_where_it_comes_first():
     def statuses(*platforms):
         devices = [ListedDevice("0:0", "CPU", each, "1", True, False, None) for each in platforms]
