@@ -33,6 +33,8 @@ CELLS = {
     """,
     "misused": "%%cltrace --fast\nprint('ran')",
     "read": "import pandas; print(pandas.DataFrame(cltrace.read().calls).kernel.count())",
+    "full": "%%cltrace\n" + "cl.enqueue_copy(queue, host, allocate(4096))\n" * 260,
+    "after": "%%cltrace\nlaunch('blur').wait()",
 }
 
 
@@ -72,6 +74,7 @@ def test_a_notebook_shows_each_cell_s_own_verdict_and_profile(lab):
 
     assert printed(cells["misused"]).startswith("UsageError: %%cltrace takes no arguments")
     assert printed(cells["read"]) == "6\n"
+    assert printed(cells["after"]).startswith("No incidents in what could be read; ")
     assert [each["user_site"] for each in lab.explain()][-1] == "Cell In[5]:4"
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from cltrace import read
 from cltrace.recording import layout
 from cltrace.store.store import FILE_NAME, Store
 from tests.support.cases import GIB, gpu, said
@@ -63,6 +64,8 @@ def test_a_lost_failure_is_said_by_every_command_and_page(lab, gravity, words):
         cltrace("report", path, "-o", lab.place / "report.html")
         page = (lab.place / "report.html").read_text()
         assert (lost in page, "verdict healthy" in page) == (True, False)
+        with pytest.warns(UserWarning, match=lost):
+            assert read(path).incidents == []
 
 
 @pytest.mark.parametrize(("noted", "limit"), [("stall", 60), ("none", 1)])
