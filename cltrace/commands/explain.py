@@ -6,6 +6,7 @@ from cltrace.commands.findings import Shown, findings_in, ignore_option
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import WorkFilter, work_options
 from cltrace.diagnosis.ignoring import Ignored
+from cltrace.doctor.loader import with_load_errors
 from cltrace.evidence.evidence import Evidence
 from cltrace.reporters.terminal import verdicts
 
@@ -26,7 +27,7 @@ def command(
     """Say why each failure in PATH happened, and what to do."""
     found = findings_in(evidence, work, ignored)
     if as_json:
-        print_json(found.incidents)
+        print_json(with_load_errors(found.incidents))
         found.qualify_json()
     else:
         print_verdicts(found)
@@ -36,5 +37,5 @@ def command(
 
 
 def print_verdicts(found: Shown) -> None:
-    verdicts.print_verdicts(found.incidents, found.notable_hazards, found.events)
+    verdicts.print_verdicts(with_load_errors(found.incidents), found.notable_hazards, found.events)
     verdicts.print_last_line(found.last_line)
