@@ -147,8 +147,9 @@ def test_it_stays_out_of_a_shared_folder_and_unasked_out_of_a_bundle(lab):
 
 def test_with_nowhere_to_save_it_the_checks_go_on(lab):
     done = serve(lab, SCALE, OVERRUN, CLTRACE_CAPSULE_DIR=lab.kernel_log / "below a file")
-    (line,) = done.stderr.splitlines()
-    assert "cannot save capsules" in line
+    of_builds, of_launches = done.stderr.splitlines()
+    assert "cannot save a build's source" in of_builds
+    assert "cannot save capsules" in of_launches
     (incident,) = lab.explain()
     assert (incident["cause"], incident["source"]["argument"]) == ("buffer_overrun", "data")
     (advice,) = incident["advice"]

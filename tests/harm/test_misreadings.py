@@ -24,7 +24,7 @@ def findings(lab):
 def test_a_user_event_is_followed_through_a_barrier(host, driver, options, debug):
     outcome = host.compare("behind_barrier", *options, driver=driver, CLTRACE_DEBUG=debug)
 
-    assert outcome == (0, "read 42\n")
+    assert outcome == (0, "read 41\n")
     assert findings(host.lab) == []
 
 

@@ -58,7 +58,8 @@ def test_signals_stay_ignored_and_blocked(lab, subcommand, ignored, blocked):
         lab, SHOW_SIGNALS, subcommand, preexec_fn=starting_with(ignored, blocked)
     )
 
-    masks = [int(line.split()[1], 16) for line in done.stdout.splitlines()]
+    of_libc = 3 << 31  # signals 32 and 33, which posix_spawn leaves ignored, as under make
+    masks = [int(line.split()[1], 16) & ~of_libc for line in done.stdout.splitlines()]
     assert [mask.bit_count() for mask in masks] == [len(blocked.split()), len(ignored.split())]
 
 

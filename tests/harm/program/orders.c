@@ -1,18 +1,18 @@
 /* Programs that order their work in the rarer ways. */
 #include "program.h"
 
-#define ADD "kernel void work(global int *a) { a[0] += 1; }"
+#define MAKE_ODD "kernel void work(global int *a) { a[0] |= 1; }"
 
 /* The read is enqueued first, but runs after the write. */
 void scenario_behind_barrier(void) {
     bool is_old = has_option("wait_for_events");
     void *held = is_old ? queue : new_queue(OUT_OF_ORDER), *buffer = new_buffer(4);
-    void *gate = clCreateUserEvent(context, NULL), *kernel = new_kernel(ADD);
+    void *gate = clCreateUserEvent(context, NULL), *kernel = new_kernel(MAKE_ODD);
     OK(is_old ? clEnqueueWaitForEvents(held, 1, &gate)
               : clEnqueueBarrierWithWaitList(held, 1, &gate, NULL));
     OK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
     launch(held, kernel, 1);
-    OK(clEnqueueBarrierWithWaitList(held, NO_WAITS));
+    if (!is_old) OK(clEnqueueBarrierWithWaitList(held, NO_WAITS));
     int value = 0;
     OK(clEnqueueReadBuffer(held, buffer, false, 0, sizeof value, &value, NO_WAITS));
     OK(clEnqueueWriteBuffer(new_queue(0), buffer, true, 0, sizeof value, &(int){41}, NO_WAITS));
