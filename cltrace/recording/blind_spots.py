@@ -14,6 +14,7 @@ _REASONS = {
     "late": "{} was found only after it may have made calls, so its first ones may be missing",
     "imports": "The imports of {} could not be rebound, so its calls may not be recorded",
     "extension": "The program fetched {} by address, so the work that it enqueues is not recorded",
+    "argument": "The program fetched {} by address, so the arguments that it sets are not recorded",
     "cut": "{} ended early, since its disk was full or failing, so later calls are not recorded",
 }
 _NO_REASON = "{} was loaded, and enqueues work that cltrace does not see"

@@ -17,6 +17,8 @@ void after_extension_lookup(struct call *call) {
         is_hooked ? route_for_extension(call->route, slot, call->result.pointer) : NULL;
     if (route)
         call->result.pointer = thunk_for(route, slot);
-    else if (is_hooked || starts_with(name, "clEnqueue") || starts_with(name, "clSetKernelArg"))
+    else if (starts_with(name, "clSetKernelArg"))
+        name_unseen_caller(name, "argument");
+    else if (is_hooked || starts_with(name, "clEnqueue"))
         name_unseen_caller(name, "extension");
 }
