@@ -66,7 +66,10 @@ def test_what_was_made_before_install_keeps_its_order(lab, debug):
         print(host[0])
     """
 
-    assert lab.run(program, traced=False, env={"CLTRACE_DEBUG": debug}).stdout == "3\n"
+    plain = lab.run(program, traced=False, env={"CLTRACE_DISABLE": 1})
+    traced = lab.run(program, traced=False, env={"CLTRACE_DEBUG": debug})
+
+    assert traced.stdout == plain.stdout == "3\n"
     commands = [call for call in lab.calls() if call["api"].startswith("clEnqueue")]
     assert {call["status"] for call in commands} == {"complete"}
     assert len({call["queue"] for call in commands}) == 2
