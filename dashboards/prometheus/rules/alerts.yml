@@ -113,9 +113,7 @@ groups:
         expr: cltrace:incidents:recent10m{cause=~"process_died|host_memory_exhausted|compiler_crash"}
         labels: {severity: warning}
         annotations:
-          summary: >-
-            Death with work unfinished in {{ $labels.app }} on {{ $labels.instance }} {{
-            $labels.device }}
+          summary: Death of {{ $labels.app }} on {{ $labels.instance }} {{ $labels.device }}
           description: *answer
           incident_url: *incident
           incidents_url: *incidents
