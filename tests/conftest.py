@@ -15,7 +15,26 @@ from tests.support.programs import KERNELS, Lab  # noqa: E402
 _FIRST = "tests/service/test_install.py"
 
 
+# Whole parts that a bare `make test` leaves to CI, so that it ends within ten minutes.
+_SLOW = (
+    "tests/dashboards/test_rules.py",
+    "tests/demo/",
+    "tests/deploy/",
+    "tests/faults/test_floods.py",
+    "tests/faults/test_kills.py",
+    "tests/harness/",
+    "tests/packaging/",
+    "tests/report/",
+    "tests/service/",
+    "tests/silence/test_lost_evidence.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(_SLOW):
+            item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: not item.nodeid.startswith(_FIRST))
 
 

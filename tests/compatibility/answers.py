@@ -1,6 +1,7 @@
 """What the commands say of stored evidence, less the sentences, whose wording may change."""
 
 import json
+import math
 from pathlib import Path
 
 from tests.support.programs import cltrace
@@ -29,4 +30,6 @@ def cut_to(found, expected):
         return {key: cut_to(found[key], expected[key]) for key in expected if key in found}
     if isinstance(found, list) and isinstance(expected, list):
         return [*map(cut_to, found, expected), *found[len(expected) :]]
-    return found
+    # Python 3.12 changed how `sum` rounds.
+    are_floats = isinstance(found, float) and isinstance(expected, float)
+    return expected if are_floats and math.isclose(found, expected, rel_tol=1e-12) else found
