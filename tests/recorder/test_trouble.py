@@ -9,7 +9,7 @@ TROUBLES = {
     "No such file or directory": ("", {"CLTRACE_DIR": "/proc/no/such/folder"}),
     "No space left": ("", {"CLTRACE_RING_MB": 10**9}),
     "File too large": (
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, -1))",
+        "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2**21, r.RLIM_INFINITY))",
         {},
     ),
     "not a positive number": ("", {"CLTRACE_RING_MB": "lots"}),
