@@ -32,16 +32,17 @@ class _SoFar:
 def register(shell: Any) -> None:
     def magic(line: str, cell: str) -> object:
         """Run the cell, then show what went wrong in it and where the device's time went."""
-        if line.split("#")[0].strip():
+        option = line.split("#")[0].strip()
+        if option not in ("", "-v", "--verbose"):
             from IPython.core.error import UsageError
 
-            raise UsageError(f"%%cltrace takes no arguments, and was given: {line}")
+            raise UsageError(f"%%cltrace takes no argument but -v, and was given: {line}")
         cltrace.install()
         before = _so_far()
         try:
             return _run(shell, cell)
         finally:
-            _show(before, _so_far())
+            _show(before, _so_far(), verbose=bool(option))
 
     shell.register_magic_function(magic, "cell", "cltrace")
 
@@ -85,7 +86,7 @@ def _so_far() -> _SoFar | None:
         return None
 
 
-def _show(before: _SoFar | None, now: _SoFar | None) -> None:
+def _show(before: _SoFar | None, now: _SoFar | None, verbose: bool) -> None:
     if now is None:
         print("No OpenCL call has been recorded.")
         return
@@ -98,6 +99,6 @@ def _show(before: _SoFar | None, now: _SoFar | None) -> None:
         each for each in now.incidents if (each.id, each.repeats, each.echoes) not in known
     ]
     hazards = [each for each in now.hazards if (each.id, each.count) not in counted]
-    print_verdicts(incidents, hazards)
+    print_verdicts(incidents, hazards, verbose=verbose)
     print_last_line(now.silence.last_line(count_of(incidents, hazards)))
     print_profile(profile_since(before.profile, now.profile))

@@ -6,6 +6,7 @@ import sys
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 RECORDER = os.path.join(_PACKAGE, "native", "libcltrace.so")
 BOOT_FOLDER = os.path.join(_PACKAGE, "shim", "boot")
+PYTHON_VARIABLE = "_CLTRACE_PYTHON"  # the interpreter of cltrace's own installation
 
 
 def is_set(variable: str) -> bool:

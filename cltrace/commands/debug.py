@@ -10,7 +10,7 @@ import click
 
 from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
-from cltrace.commands.findings import Shown, findings_in, ignore_option
+from cltrace.commands.findings import Shown, findings_in, ignore_option, verbose_option
 from cltrace.commands.inputs import POSITIVE, complain, opened
 from cltrace.commands.work import WorkFilter
 from cltrace.confidence import POSSIBLE
@@ -50,6 +50,7 @@ _OBSTACLES_SHOWN = 5
     help="For the replays that are left when the command has ended.",
 )
 @ignore_option
+@verbose_option
 @click.argument("argv", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
 def command(
     app: str | None,
@@ -57,6 +58,7 @@ def command(
     kernels: tuple[str, ...],
     time_limit: float,
     ignored: Ignored,
+    verbose: bool,
     argv: tuple[str, ...],
 ) -> None:
     """Run a command under every check, and name the line of kernel source at fault.
@@ -85,7 +87,7 @@ def command(
             complain(line)
         found = findings_in(evidence, WorkFilter(), ignored)
         if found.incidents or found.hazards:
-            print_verdicts(found)
+            print_verdicts(found, verbose)
         elif not evidence.is_empty:
             complain(found.ending("found nothing").removesuffix("."))
         if _has_finding(found):

@@ -2,7 +2,7 @@
 
 import click
 
-from cltrace.commands.findings import Shown, findings_in, ignore_option
+from cltrace.commands.findings import Shown, findings_in, ignore_option, verbose_option
 from cltrace.commands.inputs import PATH_HELP, gate, json_option, print_json, with_evidence
 from cltrace.commands.work import WorkFilter, work_options
 from cltrace.diagnosis.ignoring import Ignored
@@ -20,9 +20,10 @@ from cltrace.reporters.terminal import verdicts
     is_flag=True,
     help="Exit with 3 on an incident, unless recovered from, or a hazard above possible.",
 )
+@verbose_option
 @json_option
 def command(
-    evidence: Evidence, work: WorkFilter, ignored: Ignored, fail: bool, as_json: bool
+    evidence: Evidence, work: WorkFilter, ignored: Ignored, fail: bool, verbose: bool, as_json: bool
 ) -> None:
     """Say why each failure in PATH happened, and what to do."""
     found = findings_in(evidence, work, ignored)
@@ -30,12 +31,14 @@ def command(
         print_json(with_load_errors(found.incidents))
         found.qualify_json()
     else:
-        print_verdicts(found)
+        print_verdicts(found, verbose)
     if fail:
         trips = bool(found.notable_hazards) or not all(x.recovered for x in found.incidents)
         gate(trips, found.silence)
 
 
-def print_verdicts(found: Shown) -> None:
-    verdicts.print_verdicts(with_load_errors(found.incidents), found.notable_hazards, found.events)
+def print_verdicts(found: Shown, verbose: bool) -> None:
+    verdicts.print_verdicts(
+        with_load_errors(found.incidents), found.notable_hazards, found.events, verbose
+    )
     verdicts.print_last_line(found.last_line)

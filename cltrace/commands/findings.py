@@ -36,6 +36,10 @@ ignore_option = click.option(
     help="A finding that you have judged: only counted, and trips no gate or alert. Repeatable.",
 )
 
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, help="Also print the evidence, the stack and all the advice."
+)
+
 
 @dataclass(frozen=True)
 class Shown:

@@ -93,7 +93,7 @@ def gate(trips: bool, silence: Silence) -> None:
     if trips:
         raise SystemExit(GATE_TRIPPED)
     if obstacle := silence.obstacle:
-        raise CltraceError(f"the gate cannot pass, because {obstacle}")
+        raise CltraceError(f"cannot check for failures, because {obstacle}")
 
 
 def with_evidence(function: Callable[..., None]) -> Callable[..., None]:

@@ -1,12 +1,12 @@
 """The `cltrace` command."""
 
 import importlib
-import os
 import sys
 
 import click
 
 from cltrace._version import __version__
+from cltrace.commands import closed_pipe
 from cltrace.errors import CltraceError
 from cltrace.text import printable
 
@@ -28,6 +28,8 @@ _SUBCOMMANDS = (
     "fetch",
     "demo",
 )
+# These may have much more to print, and no verdict in their status. They end with their reader.
+_STREAMING = ("calls", "top")
 
 
 class _LazyGroup(click.Group):
@@ -50,11 +52,14 @@ class _LazyGroup(click.Group):
             raise click.ClickException(printable(str(error))) from error
         except BrokenPipeError:
             # `cltrace calls | head` is no failure; keep the interpreter's last flush quiet too.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            closed_pipe.discard_the_rest(sys.stdout)
             return None
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="cltrace")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Trace OpenCL programs, and say why they failed."""
+    if context.invoked_subcommand not in _STREAMING:
+        context.with_resource(closed_pipe.carrying_on())

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn, TypeVar
@@ -10,7 +11,7 @@ from typing import NoReturn, TypeVar
 import click
 
 from cltrace.attach import stderr
-from cltrace.attach.environment import BOOT_FOLDER, with_own_layer
+from cltrace.attach.environment import BOOT_FOLDER, PYTHON_VARIABLE, with_own_layer
 from cltrace.commands import inherited
 from cltrace.errors import CltraceError
 from cltrace.recording.folder import default_folder, make_folder
@@ -33,6 +34,7 @@ def traced_environment(environment: dict[str, str]) -> dict[str, str]:
 def environment_for(app: str | None, folder: str | None) -> dict[str, str]:
     environment = traced_environment(inherited.environment())
     environment[stderr.VARIABLE] = stderr.identity()
+    environment[PYTHON_VARIABLE] = sys.executable
     environment.pop("_CLTRACE_ONLY_PID", None)  # of a parent's `install()`
     if app:
         environment["CLTRACE_APP"] = app

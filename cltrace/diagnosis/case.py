@@ -117,6 +117,7 @@ class Verdict:
     is_ranked: bool = False
     # Whether it rests on cltrace having seen all the work on the queue.
     assumes_all_work_seen: bool = False
+    action: str | None = None  # where it is not the cause's usual one
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,7 @@ class Cause:
     name: str
     title: str
     rule: Callable[[Case], Verdict | None]
+    action: str  # the usual one. Whatever the cause, a process that has lost its device restarts
     # Whether a call that was refused only bore the news, and is no failure of its own size.
     is_on_device: bool = False
     is_about_memory: bool = False  # or may be, so that what has been growing is evidence

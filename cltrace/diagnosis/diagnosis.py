@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from statistics import median
 
+from cltrace import actions
 from cltrace.capsule.saved import SavedLaunch
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, Violation
@@ -129,6 +130,11 @@ def _cases(
     return cases
 
 
+def _action(case: Case, cause: Cause, verdict: Verdict) -> str:
+    has_lost_device = case.is_dead or (case.error is not None and cause.is_on_device)
+    return actions.RESTART if has_lost_device else verdict.action or cause.action
+
+
 def _incident(
     case: Case, cause: Cause, verdict: Verdict, ranking: Ranking, log_given: bool
 ) -> Incident:
@@ -162,6 +168,7 @@ def _incident(
         cause=cause.name,
         confidence=confidence,
         summary=verdict.summary + remarks.leader(suspects),
+        action=_action(case, cause, verdict),
         suspects=suspects,
         evidence=remarks.opening(case) + verdict.evidence + source.evidence(case.saved) + closing,
         unseen=source.unseen(case.saved) + remarks.unseen(case, log_given) + verdict.unseen,

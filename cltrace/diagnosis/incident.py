@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from cltrace import actions
 from cltrace.detect.facts import JobItem, Readings
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.owner import Owner
@@ -66,6 +67,7 @@ class Incident:
     cause: str
     confidence: str
     summary: str
+    action: str = actions.INVESTIGATE
     suspects: list[Suspect] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)

@@ -8,6 +8,8 @@ from cltrace.capsule.saved import SavedLaunch, bad_accesses, culprit
 from cltrace.detect.facts import Facts, Violation
 from cltrace.diagnosis.incident import Source
 
+ALSO = "Also, "  # begins the evidence of a further mistake, which a short verdict shows too
+
 
 def belongs_to(launch: Launch, facts: Facts) -> bool:
     if launch.recording != facts.recording:
@@ -59,7 +61,7 @@ def evidence(saved: SavedLaunch | None) -> list[str]:
     main = culprit(saved.launch)
     told = main and (main.cause, main.position, main.line)
     lines = [
-        f"Also, {words.describe(launch, each)}{f', at line {each.line}' if each.line else ''}."
+        f"{ALSO}{words.describe(launch, each)}{f', at line {each.line}' if each.line else ''}."
         for each in bad_accesses(launch)[:4]
         if (each.cause, each.position, each.line) != told
     ]

@@ -69,7 +69,7 @@ def words(job: str, incidents: list[Incident]) -> str:
 
     with redirect_stdout(io.StringIO()) as text:
         print(f"\ncltrace: what went wrong with OpenCL in job {job} on {incidents[0].host}\n")
-        print_incidents(incidents, [])
+        print_incidents(incidents, [], verbose=True)
     return text.getvalue()
 
 

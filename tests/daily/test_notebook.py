@@ -72,7 +72,7 @@ def test_a_notebook_shows_each_cell_s_own_verdict_and_profile(lab):
     assert not re.search("ipykernel_\\d|IPython/|_magic", failing)
     assert cells["failing"].outputs[-1].ename == "LogicError"
 
-    assert printed(cells["misused"]).startswith("UsageError: %%cltrace takes no arguments")
+    assert printed(cells["misused"]).startswith("UsageError: %%cltrace takes no argument but -v")
     assert printed(cells["read"]) == "6\n"
     assert printed(cells["after"]).startswith("No incidents in what could be read; ")
     assert [each["user_site"] for each in lab.explain()][-1] == "Cell In[5]:4"

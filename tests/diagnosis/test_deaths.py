@@ -108,7 +108,7 @@ queue.finish()
     (suspect,) = lab.explain()[0]["suspects"]
 
     assert (suspect["work_items"], suspect["arg_bytes"]) == (2**24, [2**25, 4096])
-    shown = cltrace("explain", lab.folder).stdout
+    shown = cltrace("explain", lab.folder, "-v").stdout
     assert "16,777,216 work-items on buffers of 32 MiB and 4 KiB" in shown
 
 

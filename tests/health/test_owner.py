@@ -139,7 +139,7 @@ def test_recordings_alone_name_the_owner_and_the_card(jobs):
     assert in_pod["device_uuid"] == "GPU-30313233-3435-3637-3839-616263646566"
     assert (in_pod["device_index"], in_pod["readings"]) == (None, None)
 
-    said = cltrace("explain", jobs.folder).stdout
+    said = cltrace("explain", jobs.folder, "-v").stdout
     assert "user ada, Slurm job 4242.0, array task 4240_2, account physics" in said
     assert r"namespace imaging, pod resample-0, container <b>\x1b[2J" in said
 

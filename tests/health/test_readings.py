@@ -44,7 +44,7 @@ def test_an_incident_has_the_last_readings_of_a_card_that_is_lost(host, lab, nvm
         "ecc_uncorrected": 2,
     }
     words = "93 °C, throttled (hardware and thermal), 1,200 corrected and 2 uncorrected ECC errors"
-    assert f"GPU 1, {nvml.uuids[1]}, {words}" in cltrace("explain", lab.state).stdout
+    assert f"GPU 1, {nvml.uuids[1]}, {words}" in cltrace("explain", lab.state, "-v").stdout
     page = incidents.respond(
         pages.StoreView(lab.state), f"/incidents/{incident['id']}", {}, ""
     ).body.decode()

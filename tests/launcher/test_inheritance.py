@@ -14,7 +14,7 @@ from tests.launcher.running import CLTRACE, launcher, run, run_beside_untraced, 
 
 SHOW_SIGNALS = ["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"]
 WITHOUT_THE_LAUNCHER = (sys.executable, "-m", "cltrace")
-OWN_VARIABLES = ("CLTRACE_", "_CLTRACE_STDERR", "_CLTRACE_DEBUG_RUN", "OPENCL_LAYERS", "PYTHONPATH")
+OWN_VARIABLES = ("CLTRACE_", "_CLTRACE_", "OPENCL_LAYERS", "PYTHONPATH")
 NO_LOCALE = {name: None for name in os.environ if name.startswith(("LC_", "LANG"))}
 
 

@@ -90,7 +90,7 @@ def test_the_user_s_line_comes_first_wherever_people_read_one(lab):
     for named in (incident, *incident["suspects"], *lab.calls()):
         assert (named["user_site"], named["site"]) == ("app.py:1", "library.py:9")
     assert incident["stack"] == ["app.py:1 in ", "library.py:9 in run"]
-    explained = cltrace("explain", lab.folder).stdout
+    explained = cltrace("explain", lab.folder, "-v").stdout
     for phrase in ("of warp at", "launched at", "3 live buffers came from"):
         assert f"{phrase} {BOTH_LINES}" in explained
     assert BOTH_LINES in cltrace("calls", lab.folder).stdout

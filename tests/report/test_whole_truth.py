@@ -40,7 +40,7 @@ def test_the_seventh_suspect_is_named_or_counted(lab, report):
 
     assert "stage4 or 3 others" in text(page, "h1")
     assert page.locator(".verdict code.suspect").all_inner_texts() == kernels
-    assert "stage7 (tied)" in cltrace("explain", lab.folder).stdout
+    assert "stage7 (tied)" in cltrace("explain", lab.folder, "-v").stdout
 
 
 def test_kernels_beyond_those_kept_are_counted(lab):
@@ -54,7 +54,7 @@ def test_one_bad_input_that_four_workers_retry_is_one_verdict(lab, report, visit
         fault_among(lab, ["warp"])
     fault_among(lab, ["warp"], size=8192)
 
-    shown, page = cltrace("explain", lab.folder).stdout, report(lab.folder)
+    shown, page = cltrace("explain", lab.folder, "-v").stdout, report(lab.folder)
 
     assert len(lab.explain()) == 5
     assert (shown.count("Kernel fault ("), shown.count("4 occurrences")) == (2, 1)

@@ -58,7 +58,7 @@ def test_a_lost_failure_is_said_by_every_command_and_page(lab, gravity, words):
     for path in (lab.folder, lab.state, lab.place / "bundle.zip"):
         gated = cltrace("explain", path, "--fail", exit_code=1)
         assert gated.stdout == f"No incidents in what could be read; a{lost}.\n"
-        assert f"the gate cannot pass, because a{lost}" in gated.stderr
+        assert f"cannot check for failures, because a{lost}" in gated.stderr
         assert lost in cltrace("explain", path, "--json").stderr
         assert last_line("hazards", path, "--fail") == "No hazards."
         cltrace("report", path, "-o", lab.place / "report.html")

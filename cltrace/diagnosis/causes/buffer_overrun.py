@@ -1,5 +1,6 @@
 """A kernel reached outside its memory, as a guard zone or a replay on Oclgrind has shown."""
 
+from cltrace import actions
 from cltrace.capsule import words
 from cltrace.capsule.model import (
     BUFFER_OVERRUN,
@@ -102,4 +103,4 @@ def _rule(case: Case) -> Verdict | None:
     return None
 
 
-CAUSE = Cause(BUFFER_OVERRUN, "Buffer overrun", _rule, is_on_device=True)
+CAUSE = Cause(BUFFER_OVERRUN, "Buffer overrun", _rule, actions.FIX, is_on_device=True)

@@ -1,5 +1,6 @@
 """One buffer was above the device's limit for a buffer."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.causes.memory_exhausted import device_full, threshold
@@ -38,4 +39,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("buffer_too_large", "Buffer too large", _rule)
+CAUSE = Cause("buffer_too_large", "Buffer too large", _rule, actions.SHRINK)

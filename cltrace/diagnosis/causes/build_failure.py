@@ -1,5 +1,6 @@
 """A program did not compile or link, through its source or through the driver's compiler."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -23,7 +24,14 @@ def _rule(case: Case) -> Verdict | None:
 def _refused_build(error: Error) -> Verdict:
     if tool := _MISSING_TOOLS.get(error.code):
         summary = f"The device's driver has no {tool}, so no source can be built on it."
-        return Verdict(Basis.THE_CALL_ITSELF, CONFIRMED, summary, [], [_mend_driver(error)])
+        return Verdict(
+            Basis.THE_CALL_ITSELF,
+            CONFIRMED,
+            summary,
+            [],
+            [_mend_driver(error)],
+            action=actions.INVESTIGATE,
+        )
     quoted = error.note.compiler_error
     if not quoted:
         return Verdict(
@@ -38,7 +46,9 @@ def _refused_build(error: Error) -> Verdict:
     if fault := compiler_fault(quoted):
         summary = f"The driver's compiler {fault}, so it can build no source: {quoted}"
         advice = [_mend_driver(error), _ASK_DOCTOR]
-        return Verdict(Basis.THE_CALL_ITSELF, LIKELY, summary, evidence, advice)
+        return Verdict(
+            Basis.THE_CALL_ITSELF, LIKELY, summary, evidence, advice, action=actions.INVESTIGATE
+        )
     return Verdict(
         Basis.THE_CALL_ITSELF,
         CONFIRMED,
@@ -68,6 +78,7 @@ def _unfinished_build(error: Error) -> Verdict | None:
             f"If the linker is missing, {GET_LINKER}; or, {GET_POCL}.",
             _ASK_DOCTOR,
         ],
+        action=actions.INVESTIGATE,
     )
 
 
@@ -76,4 +87,4 @@ def _mend_driver(error: Error) -> str:
     return f"Upgrade or reinstall the driver{other}."
 
 
-CAUSE = Cause("build_failure", "Build failure", _rule)
+CAUSE = Cause("build_failure", "Build failure", _rule, actions.FIX)

@@ -1,5 +1,6 @@
 """The process crashed inside a build."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Death
 from cltrace.diagnosis import phrases
@@ -55,4 +56,4 @@ def _saved_source(death: Death) -> list[str]:
     return [f"Unless it was built from a binary, both are in {path}"]
 
 
-CAUSE = Cause("compiler_crash", "Compiler crash", _rule)
+CAUSE = Cause("compiler_crash", "Compiler crash", _rule, actions.FIX)

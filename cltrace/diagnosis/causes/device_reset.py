@@ -1,5 +1,6 @@
 """The device was reset, and this process was a bystander."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.join import Joined
@@ -46,4 +47,4 @@ def _verdict(case: Case, basis: Basis, confidence: str, naming: Joined | None = 
     )
 
 
-CAUSE = Cause("device_reset", "Device reset", _rule, is_on_device=True)
+CAUSE = Cause("device_reset", "Device reset", _rule, actions.RESTART, is_on_device=True)

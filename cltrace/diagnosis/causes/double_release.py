@@ -1,5 +1,6 @@
 """A buffer was released twice, and that release failed, or the process crashed."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Death
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -36,4 +37,4 @@ def _is_case_of(hazard: DoubleRelease, call: Call | None) -> bool:
     return call is not None and (call.api, call.where) == (first.api, first.line.where)
 
 
-CAUSE = Cause("double_release", "Double release", _rule)
+CAUSE = Cause("double_release", "Double release", _rule, actions.FIX)

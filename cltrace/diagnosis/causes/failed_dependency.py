@@ -1,5 +1,6 @@
 """A command failed through another. A mere wait on a failed command says nothing."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.recording import codes
@@ -43,4 +44,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("failed_dependency", "Failed dependency", _rule)
+CAUSE = Cause("failed_dependency", "Failed dependency", _rule, actions.INVESTIGATE)

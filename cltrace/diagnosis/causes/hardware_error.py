@@ -1,5 +1,6 @@
 """The card, its link or its firmware failed."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.join import Joined
@@ -40,4 +41,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("hardware_error", "Hardware error", _rule, is_on_device=True)
+CAUSE = Cause("hardware_error", "Hardware error", _rule, actions.RESTART, is_on_device=True)

@@ -1,5 +1,6 @@
 """The kernel killed the process for want of host memory."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.phrases import memory_in_use, unfinished_work
@@ -24,4 +25,6 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("host_memory_exhausted", "Host memory exhausted", _rule, is_about_memory=True)
+CAUSE = Cause(
+    "host_memory_exhausted", "Host memory exhausted", _rule, actions.SHRINK, is_about_memory=True
+)

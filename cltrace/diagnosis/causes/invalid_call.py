@@ -2,6 +2,7 @@
 
 import re
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -41,4 +42,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("invalid_call", "Invalid call", _rule)
+CAUSE = Cause("invalid_call", "Invalid call", _rule, actions.FIX)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -82,4 +83,4 @@ def _rule(case: Case) -> Verdict | None:
     return verdict_on(case, sign) if sign else None
 
 
-CAUSE = Cause("kernel_fault", "Kernel fault", _rule, is_on_device=True)
+CAUSE = Cause("kernel_fault", "Kernel fault", _rule, actions.RESTART, is_on_device=True)

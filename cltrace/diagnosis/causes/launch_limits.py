@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -74,4 +75,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("launch_limits", "Launch above limits", _rule)
+CAUSE = Cause("launch_limits", "Launch above limits", _rule, actions.FIX)

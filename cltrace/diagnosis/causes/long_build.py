@@ -1,5 +1,6 @@
 """The driver's compiler has hung, or crawls."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED
 from cltrace.detect.facts import Stall
 from cltrace.diagnosis import phrases
@@ -32,4 +33,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("long_build", "Long build", _rule)
+CAUSE = Cause("long_build", "Long build", _rule, actions.INVESTIGATE)

@@ -1,5 +1,6 @@
 """A stall, where nothing better is known."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import FINISHED, PROCESS_ENDED, UNTRACKED, Stall
 from cltrace.diagnosis import phrases
@@ -70,4 +71,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("long_running", "Long-running work", _rule)
+CAUSE = Cause("long_running", "Long-running work", _rule, actions.INVESTIGATE)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import NEARLY_FULL, Error
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -42,21 +43,26 @@ def device_full(error: Error) -> Verdict | None:
     if others > max(ours + pooled, beside):
         summary = f"Other processes held {format_bytes(others)} {of_total}."
         advice = ["Stop or move the other process, then retry; this one need not be restarted."]
+        action = actions.RETRY
     elif beside > ours + pooled:
         summary = (
             f"This process held {format_bytes(beside)} {of_total} beyond its OpenCL buffers, "
             "perhaps through another library."
         )
         advice = ["Have the other library (CUDA, PyTorch, JAX) take less, or free its cache."]
+        action = actions.FIX
     else:
         summary = f"The process needed {format_bytes(ours + pooled)} {of_total} of memory."
         advice = [_SHRINK]
+        action = actions.SHRINK
     confidence = CONFIRMED if known >= total else LIKELY
     if known < NEARLY_FULL * total:  # it rests on a pool that may have gone since
         confidence = POSSIBLE
         summary = f"If its memory pool still existed, {summary[0].lower()}{summary[1:]}"
         advice.append(_LOOK_AROUND)
-    return _verdict(error, Basis.MEMORY_FIGURES, confidence, summary, advice)
+    return replace(
+        _verdict(error, Basis.MEMORY_FIGURES, confidence, summary, advice), action=action
+    )
 
 
 def _allocation_failed(error: Error) -> Verdict | None:
@@ -65,7 +71,9 @@ def _allocation_failed(error: Error) -> Verdict | None:
     if contexts >= _LEAK_COUNT:
         summary = f"{plural(contexts, 'context')} were alive, and each takes device memory."
         advice = ["Make one context and share it."]
-        return _verdict(error, Basis.ERROR_CODE, LIKELY, summary, advice)
+        return replace(
+            _verdict(error, Basis.ERROR_CODE, LIKELY, summary, advice), action=actions.FIX
+        )
     if error.code == codes.OUT_OF_RESOURCES:
         return None
     where = "host" if error.code == codes.OUT_OF_HOST_MEMORY else "device"
@@ -157,4 +165,4 @@ def _verdict(
     return Verdict(basis, confidence, summary, evidence, advice, refused_launch(error))
 
 
-CAUSE = Cause("memory_exhausted", "Memory exhausted", _rule, is_about_memory=True)
+CAUSE = Cause("memory_exhausted", "Memory exhausted", _rule, actions.SHRINK, is_about_memory=True)

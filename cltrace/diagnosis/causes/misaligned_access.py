@@ -1,5 +1,6 @@
 """A kernel's access that the driver, or a replay on Oclgrind, puts down to alignment."""
 
+from cltrace import actions
 from cltrace.capsule.model import MISALIGNED_ACCESS
 from cltrace.capsule.saved import culprit
 from cltrace.diagnosis.case import Case, Cause, Verdict
@@ -17,4 +18,4 @@ def _rule(case: Case) -> Verdict | None:
     return verdict_on(case, sign) if sign and reason and reason.name == "misaligned" else None
 
 
-CAUSE = Cause(MISALIGNED_ACCESS, "Misaligned access", _rule, is_on_device=True)
+CAUSE = Cause(MISALIGNED_ACCESS, "Misaligned access", _rule, actions.FIX, is_on_device=True)

@@ -1,5 +1,6 @@
 """The program asked for an OpenCL platform or device, and there was none."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.recording import codes
@@ -39,4 +40,4 @@ def _rule(case: Case) -> Verdict | None:
     return Verdict(basis, CONFIRMED, summary, evidence, list(dict.fromkeys(advice)))
 
 
-CAUSE = Cause("no_device", "No device", _rule)
+CAUSE = Cause("no_device", "No device", _rule, actions.INVESTIGATE)

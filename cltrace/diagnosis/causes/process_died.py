@@ -1,5 +1,6 @@
 """A death, where nothing better is known."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import Death
 from cltrace.diagnosis import phrases
@@ -52,6 +53,7 @@ def _rule(case: Case) -> Verdict | None:
         # A GPU's kernels cannot crash the process.
         blames=crashed and not death.is_idle and not death.device.is_gpu,
         is_ranked=crashed and not death.device.is_gpu,
+        action=actions.INVESTIGATE if crashed else None,
     )
 
 
@@ -94,8 +96,8 @@ def _advice(case: Case, death: Death, crash: Joined | None, suspects: list[Call]
             "argument sizes against its work-items and its types."
         )
     if death.is_crash or crash or may_be_kernel:
-        advice += phrases.debug(case, suspects)
+        advice[1:1] = phrases.debug(case, suspects)  # where a short verdict shows it
     return [*advice, "Restart the process and redo the unfinished work."]
 
 
-CAUSE = Cause("process_died", "Process died", _rule, is_about_memory=True)
+CAUSE = Cause("process_died", "Process died", _rule, actions.RESTART, is_about_memory=True)

@@ -1,5 +1,6 @@
 """A launch was given a buffer that had been released, and then failed or crashed."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -26,8 +27,9 @@ def _rule(case: Case) -> Verdict | None:
                 [*words.evidence, phrases.unfinished_work(facts)],
                 [*words.advice, *(phrases.restart(case) if facts.on_device else [])],
                 suspects=given[:1],
+                action=actions.RESTART if case.error and facts.on_device else None,
             )
     return None
 
 
-CAUSE = Cause("released_buffer", "Released buffer", _rule)
+CAUSE = Cause("released_buffer", "Released buffer", _rule, actions.FIX)

@@ -1,5 +1,6 @@
 """Several causes fit. The advice names the experiment that decides."""
 
+from cltrace import actions
 from cltrace.confidence import POSSIBLE
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -36,7 +37,14 @@ def _rule(case: Case) -> Verdict:
         suspects,
         blames=facts.on_device,
         is_ranked=facts.on_device,
+        action=_action(case),
     )
 
 
-CAUSE = Cause("undetermined", "Undetermined", _rule, is_about_memory=True)
+def _action(case: Case) -> str | None:
+    if case.facts.on_device:
+        return actions.RESTART if case.error else None
+    return actions.SHRINK if case.refused_memory else None
+
+
+CAUSE = Cause("undetermined", "Undetermined", _rule, actions.INVESTIGATE, is_about_memory=True)

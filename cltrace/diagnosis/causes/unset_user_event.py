@@ -1,5 +1,6 @@
 """A thread waits for work that a user event holds back, and nobody sets the event."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.detect.facts import FINISHED, Stall
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
@@ -34,4 +35,4 @@ def _rule(case: Case) -> Verdict | None:
     )
 
 
-CAUSE = Cause("unset_user_event", "Unset user event", _rule)
+CAUSE = Cause("unset_user_event", "Unset user event", _rule, actions.FIX)

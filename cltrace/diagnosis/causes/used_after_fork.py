@@ -1,5 +1,6 @@
 """OpenCL was set up in a parent process."""
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.causes.launch_limits import limits_exceeded
@@ -28,4 +29,4 @@ def _rule(case: Case) -> Verdict | None:
     return None
 
 
-CAUSE = Cause("used_after_fork", "Used after fork", _rule)
+CAUSE = Cause("used_after_fork", "Used after fork", _rule, actions.FIX)

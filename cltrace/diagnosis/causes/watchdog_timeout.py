@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
 from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST
 from cltrace.diagnosis import phrases
@@ -79,4 +80,4 @@ def _verdict(case: Case, basis: Basis, confidence: str) -> Verdict:
     )
 
 
-CAUSE = Cause("watchdog_timeout", "Watchdog timeout", _rule, is_on_device=True)
+CAUSE = Cause("watchdog_timeout", "Watchdog timeout", _rule, actions.RESTART, is_on_device=True)

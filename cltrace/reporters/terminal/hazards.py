@@ -1,37 +1,26 @@
 """Hazards for a terminal."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from cltrace.diagnosis.hazards import Hazard
-from cltrace.hazards import TITLES
-from cltrace.reporters.terminal.printing import (
-    console,
-    describe_work,
-    print_heading,
-    print_sections,
-)
-from cltrace.text import plural
+from cltrace.reporters.brief import brief_of_hazard, how_often
+from cltrace.reporters.terminal.printing import console, print_brief
 
 
-def print_hazards(hazards: Iterable[Hazard]) -> None:
+def print_hazards(hazards: Iterable[Hazard], verbose: bool) -> None:
     out = console()
     for hazard in hazards:
-        title = f"Hazard: {TITLES[hazard.cause]} ({hazard.cause}, {hazard.confidence})"
-        print_heading(out, title, "yellow", hazard.summary)
-        work = describe_work(hazard.job, hazard.item)
-        sections = {
-            "Where": _where(hazard),
-            "During": [f"{work}, when it was found"] if work else [],
-        }
-        print_sections(out, {**sections, "Do": hazard.advice, "Evidence": hazard.evidence})
-        out.print()
+        brief = brief_of_hazard(hazard)
+        if verbose:
+            evidence = [each for each in hazard.evidence if each not in brief.source_lines]
+            in_full = {"Where": _where(hazard), "Do": hazard.advice, "Evidence": evidence}
+            brief = replace(brief, sections=brief.sections | in_full)
+        print_brief(out, brief, "yellow")
 
 
 def _where(hazard: Hazard) -> list[str]:
-    often = plural(hazard.count, "time")
-    if hazard.processes > 1:
-        often += f" in {hazard.processes:,} processes"
     return [
         f"{hazard.app}, pid {hazard.pid} on {hazard.host}, device {hazard.device}",
-        f"{hazard.time}, hazard {hazard.id}, seen {often}",
+        f"{hazard.time}, hazard {hazard.id}, {how_often(hazard)}",
     ]

@@ -1,29 +1,28 @@
 """Incidents for a terminal."""
 
-import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 
-from rich.console import Console
 from rich.text import Text
 
-from cltrace.detect.facts import JobItem
-from cltrace.diagnosis.causes import TITLES
 from cltrace.diagnosis.incident import Incident, Suspect
+from cltrace.diagnosis.source import ALSO
 from cltrace.driverlog.event import DriverEvent
+from cltrace.reporters.brief import brief_of, works_of
 from cltrace.reporters.occurrences import by_verdict
 from cltrace.reporters.readings import describe_card, describe_readings
 from cltrace.reporters.terminal.printing import (
     console,
-    describe_work,
-    print_heading,
+    print_brief,
     print_sections,
 )
-from cltrace.text import iso_time, plural, printable
+from cltrace.text import iso_time, plural
 
 _STACK_LINES = 6
 _LOG_LINES = 4
 _OCCURRENCES = 10
 _EVENTS = 200
+_EVENTS_IN_BRIEF = 5
 
 
 def _suspect_line(suspect: Suspect) -> str:
@@ -46,8 +45,7 @@ def _occurrence_lines(incidents: list[Incident]) -> list[str]:
 
 
 def _job_lines(incidents: list[Incident]) -> list[str]:
-    hit = (each for x in incidents for each in (JobItem(x.job, x.item), *x.repeated_in))
-    works = [*filter(None, dict.fromkeys(describe_work(each.job, each.item) for each in hit))]
+    works = works_of(incidents)
     if earlier := len(works[:-_OCCURRENCES]):
         return [f"{earlier:,} earlier ones, which --json lists", *works[-_OCCURRENCES:]]
     return works
@@ -67,58 +65,38 @@ def _device_lines(incidents: list[Incident]) -> list[str]:
     return lines
 
 
-def _source_lines(incident: Incident) -> list[str]:
-    source = incident.source
-    lines = []
-    if source and source.text:
-        lines.append(
-            f"line {source.line}{f' of {source.file}' if source.file else ''}:  {source.text}"
-        )
-    if source:
-        launch = next(
-            (each.where for each in incident.suspects if each.kernel == source.kernel), None
-        )
-        item = f"work-item ({', '.join(map(str, source.work_item))})" if source.work_item else ""
-        lines.append("; ".join(filter(None, (item, launch and f"launched at {launch}"))))
-    if incident.capsule:
-        lines.append(f"to run it again: cltrace replay {shlex.quote(incident.capsule)}")
-    return list(filter(None, lines))
-
-
-def _print_verdict(out: Console, occurrences: list[Incident]) -> None:
+def _in_full(occurrences: list[Incident]) -> dict[str, list[str]]:
     incident = occurrences[0]
-    marks = [incident.cause, incident.confidence, *(["recovered"] if incident.recovered else [])]
-    print_heading(out, f"{TITLES[incident.cause]} ({', '.join(marks)})", "red", incident.summary)
-    for line in _source_lines(incident):
-        out.print(Text(printable(f"    {line}")), soft_wrap=True)
-    print_sections(
-        out,
-        {
-            "Where": _occurrence_lines(occurrences),
-            "During": _job_lines(occurrences),
-            "Owner": _owner_lines(occurrences),
-            "Do": incident.advice,
-            "Suspects": [_suspect_line(suspect) for suspect in incident.suspects],
-            "Evidence": incident.evidence,
-            "Unseen": incident.unseen,
-            "Driver": [line for each in incident.driver_events for line in each.lines[:_LOG_LINES]],
-            "Device": _device_lines(occurrences),
-            "Stack": incident.stack[-_STACK_LINES:],
-        },
-    )
-    out.print()
+    return {
+        "Where": _occurrence_lines(occurrences),
+        "During": _job_lines(occurrences),
+        "Owner": _owner_lines(occurrences),
+        "Do": incident.advice,
+        "Suspects": [_suspect_line(suspect) for suspect in incident.suspects],
+        "Evidence": [each for each in incident.evidence if not each.startswith(ALSO)],
+        "Unseen": incident.unseen,
+        "Driver": [line for each in incident.driver_events for line in each.lines[:_LOG_LINES]],
+        "Device": _device_lines(occurrences),
+        "Stack": incident.stack[-_STACK_LINES:],
+    }
 
 
-def print_incidents(incidents: list[Incident], events: Sequence[DriverEvent]) -> None:
+def print_incidents(
+    incidents: list[Incident], events: Sequence[DriverEvent], verbose: bool
+) -> None:
     out = console()
     for occurrences in by_verdict(incidents):
-        _print_verdict(out, occurrences)
+        brief = brief_of(occurrences)
+        print_brief(
+            out, replace(brief, sections=_in_full(occurrences)) if verbose else brief, "red"
+        )
     joined = {event.id for incident in incidents for event in incident.driver_events}
     others = [event for event in events if event.id not in joined]
     if others:
         out.print(Text("Driver events that hit no traced process", style="bold"))
-        lines = [_event_line(event) for event in others[-_EVENTS:]]
-        if earlier := others[:-_EVENTS]:
+        most = _EVENTS if verbose else _EVENTS_IN_BRIEF
+        lines = [_event_line(event) for event in others[-most:]]
+        if earlier := others[:-most]:
             lines.insert(0, f"{len(earlier):,} earlier ones, which cltrace driver-log lists")
         print_sections(out, {"": lines})
         out.print()

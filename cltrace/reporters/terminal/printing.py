@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cltrace.reporters.brief import Brief
 from cltrace.text import printable
 
 
@@ -16,14 +17,13 @@ def console() -> Console:
     return made if made.is_terminal else plain(width=400)
 
 
-def describe_work(job: str | None, item: str | None) -> str:
-    named = (("job", job), ("item", item))
-    return ", ".join(f"{what} {name}" for what, name in named if name is not None)
-
-
-def print_heading(out: Console, title: str, colour: str, summary: str) -> None:
-    out.print(Text(printable(title), style=f"bold {colour}"))
-    out.print(Text(printable(f"  {summary}"), style="bold"))
+def print_brief(out: Console, brief: Brief, colour: str) -> None:
+    out.print(Text(printable(brief.title), style=f"bold {colour}"))
+    out.print(Text(printable(f"  {brief.summary}"), style="bold"))
+    for line in brief.source_lines:
+        out.print(Text(printable(f"    {line}")), soft_wrap=True)
+    print_sections(out, brief.sections)
+    out.print()
 
 
 def print_sections(out: Console, sections: dict[str, list[str]]) -> None:

@@ -12,10 +12,15 @@ from cltrace.text import plural, printable
 
 
 def print_verdicts(
-    incidents: list[Incident], hazards: list[Hazard], events: Sequence[DriverEvent] = ()
+    incidents: list[Incident],
+    hazards: list[Hazard],
+    events: Sequence[DriverEvent] = (),
+    verbose: bool = False,
 ) -> None:
-    print_incidents(incidents, events)
-    print_hazards(hazards)
+    print_incidents(incidents, events, verbose)
+    print_hazards(hazards, verbose)
+    if (incidents or hazards) and not verbose:
+        console().print("Add -v to see the evidence and all the advice.", style="dim")
 
 
 def count_of(incidents: list[Incident], hazards: list[Hazard]) -> str:

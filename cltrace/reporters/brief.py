@@ -1,0 +1,127 @@
+"""A verdict in about six lines: the cause, the user's line, the input and what to do."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cltrace import hazards
+from cltrace.detect.facts import JobItem
+from cltrace.diagnosis import causes
+from cltrace.diagnosis.hazards import Hazard
+from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.source import ALSO
+from cltrace.text import listed, plural, printable
+
+_ADVICE = 2
+_SUSPECTS = 3
+_KERNEL_SOURCE = re.compile(r"line \d+\b")
+
+
+@dataclass(frozen=True)
+class Brief:
+    title: str
+    summary: str
+    source_lines: list[str]
+    sections: dict[str, list[str]]
+
+    def __str__(self) -> str:
+        """For where there is no terminal to fit: after a traceback, in a log or a test's report."""
+        lines = [self.title, f"  {self.summary}", *(f"    {each}" for each in self.source_lines)]
+        width = max((len(name) for name, told in self.sections.items() if told), default=0)
+        for name, told in self.sections.items():
+            lines += [f"  {'' if at else name:{width}}  {each}" for at, each in enumerate(told)]
+        return "\n".join(map(printable, lines))
+
+
+def describe_work(job: str | None, item: str | None) -> str:
+    named = (("job", job), ("item", item))
+    return ", ".join(f"{what} {name}" for what, name in named if name is not None)
+
+
+def works_of(incidents: Iterable[Incident]) -> list[str]:
+    hit = (each for x in incidents for each in (JobItem(x.job, x.item), *x.repeated_in))
+    return [*filter(None, dict.fromkeys(describe_work(each.job, each.item) for each in hit))]
+
+
+def brief_of(occurrences: list[Incident]) -> Brief:
+    """Of incidents that share a verdict, the oldest first."""
+    incident = occurrences[0]
+    marks = [incident.cause, incident.confidence, *(["recovered"] if incident.recovered else [])]
+    works = works_of(occurrences)
+    others = f", and {plural(len(works) - 1, 'other')}" if works[1:] else ""
+    return Brief(
+        f"{causes.TITLES[incident.cause]} ({', '.join(marks)})",
+        incident.summary,
+        _source_lines(incident),
+        {
+            "Line": _lines(incident),
+            "During": [works[0] + others] if works else [],
+            "Where": [_where(occurrences)],
+            "Do": incident.advice[:_ADVICE],
+        },
+    )
+
+
+def brief_of_hazard(hazard: Hazard) -> Brief:
+    work = describe_work(hazard.job, hazard.item)
+    is_placed = any(site in hazard.summary for site in hazard.sites)
+    return Brief(
+        f"Hazard: {hazards.TITLES[hazard.cause]} ({hazard.cause}, {hazard.confidence})",
+        hazard.summary,
+        [each for each in hazard.evidence if _KERNEL_SOURCE.match(each)],
+        {
+            "Line": [listed(hazard.sites)] if hazard.sites and not is_placed else [],
+            "During": [f"{work}, when it was found"] if work else [],
+            "Where": [f"{hazard.app}, pid {hazard.pid}, at {hazard.time}, {how_often(hazard)}"],
+            "Do": hazard.advice[:_ADVICE],
+        },
+    )
+
+
+def how_often(hazard: Hazard) -> str:
+    processes = f" in {hazard.processes:,} processes" if hazard.processes > 1 else ""
+    return f"seen {plural(hazard.count, 'time')}{processes}"
+
+
+def _source_lines(incident: Incident) -> list[str]:
+    source = incident.source
+    lines = []
+    if source and source.text:
+        lines.append(
+            f"line {source.line}{f' of {source.file}' if source.file else ''}:  {source.text}"
+        )
+    if source:
+        launch = next(
+            (each.where for each in incident.suspects if each.kernel == source.kernel), None
+        )
+        item = f"work-item ({', '.join(map(str, source.work_item))})" if source.work_item else ""
+        lines.append("; ".join(filter(None, (item, launch and f"launched at {launch}"))))
+    lines += [each for each in incident.evidence if each.startswith(ALSO)]
+    if incident.capsule:
+        lines.append(f"to run it again: cltrace replay {shlex.quote(incident.capsule)}")
+    return list(filter(None, lines))
+
+
+def _lines(incident: Incident) -> list[str]:
+    """A fault shows late, so the launch matters more than the call that failed."""
+    launched = [each for each in incident.suspects if each.where]
+    if incident.source and any(each.kernel == incident.source.kernel for each in launched):
+        return []  # it stands under the line of kernel source
+    if not launched:
+        return [incident.where] if incident.where else []
+    lines = [f"{each.where} launched {each.kernel}" for each in launched[:_SUSPECTS]]
+    if others := len(incident.suspects) - len(lines):
+        lines[-1] += f", and there {'are' if others > 1 else 'is'} {plural(others, 'more suspect')}"
+    return lines
+
+
+def _where(occurrences: list[Incident]) -> str:
+    latest = occurrences[-1]
+    process = f"pid {latest.pid} on {latest.host}"
+    owner = f" ({latest.owner.words})" if latest.owner.words else ""
+    if occurrences[1:]:
+        count = plural(len(occurrences), "occurrence")
+        return f"{latest.app}, {count}, the latest in {process}{owner}, at {latest.time}"
+    often = f", {latest.repeats:,} times from" if latest.repeats > 1 else ", at"
+    return f"{latest.app}, {process}{owner}{often} {latest.time}"
