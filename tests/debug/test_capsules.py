@@ -147,7 +147,8 @@ def test_it_stays_out_of_a_shared_folder_and_unasked_out_of_a_bundle(lab):
 
 def test_with_nowhere_to_save_it_the_checks_go_on(lab):
     done = serve(lab, SCALE, OVERRUN, CLTRACE_CAPSULE_DIR=lab.kernel_log / "below a file")
-    of_builds, of_launches = done.stderr.splitlines()
+    of_builds, of_launches, of_summaries = done.stderr.splitlines()
+    assert "cannot save summaries in" in of_summaries
     assert "cannot save a build's source" in of_builds
     assert "cannot save capsules" in of_launches
     (incident,) = lab.explain()

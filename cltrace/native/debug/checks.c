@@ -12,8 +12,10 @@
 #include "debug/check.h"
 #include "debug/debug.h"
 #include "debug/guards.h"
+#include "debug/histories.h"
 #include "debug/shadows.h"
 #include "debug/sources.h"
+#include "debug/summaries.h"
 #include "debug/suspects.h"
 #include "debug/types.h"
 #include "file/format.h"
@@ -55,6 +57,7 @@ void debug_in_child(void) {
     turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     guards_in_child();
     capsule_in_child();
+    summaries_in_child();
 }
 
 void check_note_gap(const struct call *call, const char *what, const struct buffer *buffer) {
@@ -78,6 +81,7 @@ static bool can_wait_for(const struct call *call) {
 }
 
 void check_plan(struct call *call) {
+    histories_note_use(call);
     if (call->body.begin.api == API_clEnqueueNDRangeKernel && can_wait_for(call))
         call->check = arguments_gather(call);
 }
@@ -91,6 +95,7 @@ static bool prepare(struct check *check, void *device) {
         return false;
     if (!guards_set(check)) return false;
     check->source = source_of(check->route, call->args[1].pointer, device);
+    summaries_before(check);
     if (suspects_include(check->kernel) && capsule_is_wanted(check)) capsule_stage(check);
     return true;
 }
@@ -139,6 +144,7 @@ static void note_overrun(const struct check *check) {
 /* Unlocked. Gives whether a guard zone is damaged. */
 static bool look(struct check *check, enum launch_end end) {
     bool is_overrun = end == LAUNCH_COMPLETED && guards_read(check);
+    if (end == LAUNCH_COMPLETED) summaries_after(check);
     if (end == LAUNCH_COMPLETED && check->compares) shadows_compare(check);
     if (check->call->origin.expected || !(is_overrun || end == LAUNCH_FAILED)) {
         capsule_pass(check, end == LAUNCH_COMPLETED);
@@ -155,6 +161,7 @@ void check_after(struct call *call, enum launch_end end) {
     lock();
     if (is_overrun) note_overrun(check);
     if (header) accesses_check(call, &call->extras->clock, call->stamp, check->effects);
+    summaries_settle(check);
     checks_end_turn();
     arguments_free(check);
     call->check = NULL;

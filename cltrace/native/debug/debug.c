@@ -11,7 +11,9 @@
 #include "debug/copies.h"
 #include "debug/crashed_builds.h"
 #include "debug/guards.h"
+#include "debug/histories.h"
 #include "debug/images.h"
+#include "debug/scanners.h"
 #include "debug/sources.h"
 #include "debug/suspects.h"
 #include "debug/types.h"
@@ -68,6 +70,7 @@ static word forward(const struct route *route, enum slot slot, size_t count, wor
     }
     word result = route_forward(route, slot, count, args);
     if (slot == SLOT_clReleaseMemObject) guards_release_unused();
+    scanners_after_release(slot, args[0].pointer);
     return result;
 }
 
@@ -83,6 +86,7 @@ static void keep_argument(const struct call *call, size_t size, const void *valu
 }
 
 void debug_note_call(const struct call *call) {
+    histories_note_call(call);
     if (call->slot == SLOT_clSetKernelArg)
         keep_argument(call, call->args[2].size, call->args[3].pointer);
     else if (call->slot == SLOT_clSetKernelArgSVMPointer ||

@@ -101,6 +101,14 @@ static void note_held(struct buffer *buffer, const struct type *held) {
     compare(typing, buffer, buffer->context ? buffer->context->device : 0);
 }
 
+const char *types_held_by(const struct checked_argument *argument) {
+    const struct buffer *buffer = argument->buffer;
+    const struct type *held = !buffer          ? argument->scalar.type
+                              : buffer->typing ? buffer->typing->held
+                                               : NULL;
+    return held ? held->opencl : NULL;
+}
+
 void debug_note_contents(struct buffer *buffer, const char *code) {
     note_held(buffer, type_held(code));
 }

@@ -56,9 +56,10 @@ static void unpin(struct buffer *buffer) {
         context_unpin(buffer->context);
         free(buffer->accesses);
         free(buffer->typing);
+        free(buffer->history);
         /* A mention keeps the description, but nothing that it led to. */
         buffer->parent = NULL, buffer->context = NULL;
-        buffer->accesses = NULL, buffer->typing = NULL;
+        buffer->accesses = NULL, buffer->typing = NULL, buffer->history = NULL;
         buffer->is_written_unseen = true;
         if (!buffer->mentions) free(buffer);
         buffer = parent;
@@ -324,6 +325,8 @@ void buffer_hand_out(struct buffer *buffer, uint64_t size, const struct origin *
     buffer->uses_slack = false;
     free(buffer->typing);
     buffer->typing = NULL;
+    free(buffer->history);
+    buffer->history = NULL;
     buffer->handed_out = size < buffer->size ? size : buffer->size;
     buffer->holding = holding_number(device_under(buffer), HELD_BUFFERS, line_of(origin));
     buffer->made = line_of(origin);

@@ -8,6 +8,7 @@
 #include "process/origin.h"
 
 struct access_entry;
+struct history;
 struct typing;
 
 #define SEVERAL_WRITERS UINT32_MAX
@@ -41,6 +42,7 @@ struct buffer {
     bool uses_slack;        /* the program writes more of a pool's block than it asked for */
     uint64_t writes;        /* by commands, so far */
     struct typing *typing;
+    struct history *history;
 };
 struct buffer *buffer_of(const struct route *route, void *handle); /* may unlock */
 void buffer_unmention(struct buffer *buffer);
