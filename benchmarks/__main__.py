@@ -7,6 +7,7 @@ NAMES = (
     "launches",
     "shares",
     "pipeline",
+    "gate",
     "debug",
     "startup",
     "footprint",

@@ -55,7 +55,7 @@ class Trace:
                 _warn(sentence)
             self.incidents = evidence.casebook.incidents()
             self.hazards = evidence.casebook.hazard_verdicts()
-            self.profile = profile_of(evidence.casebook.table.buckets).entries
+            self.profile = profile_of(evidence.casebook.table.buckets, evidence.usage.costs).entries
 
     @cached_property
     def calls(self) -> list[Call]:

@@ -35,6 +35,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "error_caught": (None, c_uint64),
     "kernel_prepared": (None, c_uint64),
     "cell_compiled": (None, py_object, c_int),
+    "job_began": (c_bool, c_char_p),
     "job_ended": (None, c_char_p, c_size_t, c_bool),
     "releases_explicitly": (None, c_bool),
     "pool_allocated": (py_object, c_void_p, c_bool, c_uint64, c_uint64),
@@ -67,6 +68,7 @@ def attach() -> None:
         return
     _is_attached = True
     native.enable(scopes.current)
+    scopes.job_began = native.job_began
     scopes.job_ended = native.job_ended
     with trouble.contained("cannot watch for libraries and endings"):
         _watch_for_libraries(native)
@@ -80,7 +82,7 @@ def detach() -> None:
     global _is_attached
     _is_attached = False
     patches.undo_all()
-    scopes.job_ended = None
+    scopes.job_began = scopes.job_ended = None
     # Loaded even now, or a loader would later take it as a layer, and start it.
     if (native := _load()) is not None:
         native.disable()

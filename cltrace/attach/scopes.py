@@ -5,11 +5,11 @@ import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from struct import Struct
-from time import monotonic_ns
+from time import monotonic_ns, process_time_ns
 from typing import NamedTuple
 
 # `struct scope` in cltrace/native/process/scopes.c.
-_PACKED = Struct("<IIdQ16s8sB???e202s304s")
+_PACKED = Struct("<IIdQQ16s8sB???e?201s304s")
 _MAX_NESTING = 8
 
 
@@ -29,7 +29,9 @@ class Scope:
         self.expected: bool = within.expected if within else False
         self.number: int = next(_numbers) % 0xFFFFFFFF + 1 if within else 0
         self.parent: int = within.number if within else 0
+        self.is_first_run: bool = within.is_first_run if within else False
         self.began = monotonic_ns()
+        self.cpu_began = 0
         self.is_job = self.ended = False
         self.outer: Scope | None = None  # the block around this one
         self._around: bytes = within.packed()[: _MAX_NESTING * _PACKED.size] if within else b""
@@ -38,9 +40,10 @@ class Scope:
         """Followed by the scopes around it, which the recorder may not have heard of yet."""
         trace, span, flags = self.span
         own = _PACKED.pack(
-            *(self.number, self.parent, self.size, self.began),
+            *(self.number, self.parent, self.size, self.began, self.cpu_began),
             *(trace.to_bytes(16, "big"), span.to_bytes(8, "big"), flags),
             *(self.is_job, self.job is not None, self.expected, self.stall_seconds),
+            self.is_first_run,
             (self.job or "").encode(errors="replace"),
             self.item,
         )
@@ -53,6 +56,7 @@ _block = ContextVar("cltrace_block", default=_NO_SCOPE)
 _span = ContextVar("cltrace_span", default=_NO_SPAN)
 _innermost = ContextVar("cltrace_innermost", default=_NO_SCOPE)
 current: ContextVar[bytes] = ContextVar("cltrace_scope")  # what the recorder reads
+job_began: Callable[[bytes], bool] | None = None
 job_ended: Callable[[bytes, int, bool], None] | None = None
 
 
@@ -78,6 +82,9 @@ def new_job(name: str, size: float, item: bytes, stall_seconds: float) -> Scope:
     scope.job = name
     scope.size = size
     scope.is_job = True
+    scope.cpu_began = process_time_ns()
+    if report := job_began:
+        scope.is_first_run = report(name.encode(errors="replace"))
     return scope
 
 

@@ -8,8 +8,10 @@ from typing import Any, Protocol
 import click
 
 from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION
+from cltrace.detect.usage import Usage
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.silence import Caveat, Weight
+from cltrace.errors import CltraceError
 from cltrace.evidence.evidence import Evidence
 from cltrace.hazards.base import HazardFacts
 from cltrace.text import listed, printable
@@ -89,8 +91,24 @@ def _not_blank(_: click.Context, __: click.Parameter, value: str | None) -> str 
     return value
 
 
+def job_named(typed: str, usage: Usage) -> str:
+    """The name as it was recorded."""
+    alike = sorted(name for name in usage.jobs if _folded(name) == _folded(typed))
+    if alike:
+        return typed if typed in alike else alike[0]
+    known = f" (there is {listed(sorted(usage.jobs), most=12)})" if usage.jobs else ""
+    if usage.lacks_costs:
+        known += "; the recordings of cltrace 0.1 have no figures for jobs"
+    raise CltraceError(f"no job {typed!r} was recorded{known}")
+
+
+job_option = click.option(
+    "--job", metavar="NAME", callback=_not_blank, help="Only the job of this name."
+)
+
+
 def work_options(function: Callable[..., None]) -> Callable[..., None]:
-    @click.option("--job", metavar="NAME", callback=_not_blank, help="Only the job of this name.")
+    @job_option
     @click.option("--item", metavar="TEXT", callback=_not_blank, help="Only items with this text.")
     @functools.wraps(function)
     def run(*given: Any, job: str | None, item: str | None, **others: Any) -> None:

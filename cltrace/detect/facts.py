@@ -276,6 +276,7 @@ class MemoryLine(NamedTuple):
     live: int
     pooled: int
     at_peak: int
+    job: str | None = None
 
 
 @dataclass(frozen=True)
@@ -287,6 +288,7 @@ class MemoryUse:
     memory: Memory
     is_running: bool
     lines: list[MemoryLine]
+    job_peaks: dict[str, int] = field(default_factory=dict)  # over all of the process's devices
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cltrace.detect.workload import DIMENSIONS, SAMPLED, Bucket, Key
 from cltrace.diagnosis.profile import ProfileEntry, profile_of
@@ -11,7 +11,7 @@ from cltrace.diagnosis.profile import ProfileEntry, profile_of
 FEWEST_LAUNCHES = 5  # whose spread says anything
 _STANDARD_ERRORS = 3
 _SAMPLE_SECONDS = 0.001
-_LEAST_CHANGE = 0.005  # anything less reads as 1.00x
+LEAST_CHANGE = 0.005  # anything less reads as 1.00x
 
 _BySize = dict[tuple[str, int], Bucket]  # by dimension and step
 
@@ -23,6 +23,7 @@ class Change:
     seconds: float
     old_seconds: float
     noise: float | None
+    load: float = 1.0  # the factor that a busier machine may account for; the noise includes it
 
     @property
     def ratio(self) -> float | None:
@@ -36,14 +37,12 @@ class Change:
     def verdict(self) -> str:
         if self.noise is None:
             return "unknown"
-        if abs(self.seconds - self.old_seconds) <= max(
-            self.noise, _LEAST_CHANGE * self.old_seconds
-        ):
+        if abs(self.seconds - self.old_seconds) <= max(self.noise, LEAST_CHANGE * self.old_seconds):
             return "within_noise"
         return "slower" if self.seconds > self.old_seconds else "faster"
 
     def exceeds(self, ratio: float) -> bool:
-        return self.verdict == "slower" and self.seconds > ratio * self.old_seconds
+        return self.verdict == "slower" and self.seconds / self.load > ratio * self.old_seconds
 
     def could_hide(self, ratio: float) -> bool:
         """Whether a slowdown by this much may be there, and would pass for noise."""
@@ -62,11 +61,20 @@ class SizeChange:
 
 
 @dataclass(frozen=True)
+class NewSize:
+    dimension: str
+    size: float
+    launches: int
+    seconds: float  # of each
+
+
+@dataclass(frozen=True)
 class Compared:
     entry: ProfileEntry
     change: Change | None = None  # at the new run's mix of the sizes that both ran
     sizes: list[SizeChange] = field(default_factory=list)
     remark: str = ""  # why there is no verdict
+    new_sizes: list[NewSize] = field(default_factory=list)  # which the old run lacks
 
     @property
     def _changes(self) -> list[Change]:
@@ -87,23 +95,35 @@ class Compared:
 class Comparison:
     rows: list[Compared]  # in the new profile's order
     gone: list[ProfileEntry]  # only in the old one
+    false_times: int = 0
 
 
-def compare(new: Mapping[Key, Bucket], old: Mapping[Key, Bucket]) -> Comparison:
+def compare(new: Mapping[Key, Bucket], old: Mapping[Key, Bucket], load: float = 1.0) -> Comparison:
     """Over all apps and devices: a release may run under another name, or on another card."""
     sizes = _by_subject(new)
     old_sizes = _by_subject(old)
     earlier = {(entry.kernel, entry.is_kernel): entry for entry in profile_of(old).entries}
     rows = []
-    for entry in profile_of(new).entries:
+    profile = profile_of(new)
+    for entry in profile.entries:
         subject = entry.kernel, entry.is_kernel
         if (before := earlier.pop(subject, None)) is None:
             rows.append(Compared(entry, remark="new"))
         elif before.timing != entry.timing:
             rows.append(Compared(entry, remark=f"{entry.timing} time against {before.timing}"))
         else:
-            rows.append(_compared(entry, sizes[subject], old_sizes[subject]))
-    return Comparison(rows, list(earlier.values()))
+            rows.append(_allowing_for(load, _compared(entry, sizes[subject], old_sizes[subject])))
+    return Comparison(rows, list(earlier.values()), profile.false_times)
+
+
+def _allowing_for(load: float, row: Compared) -> Compared:
+    def widened(change: Change) -> Change:
+        if change.noise is None:
+            return change
+        return replace(change, noise=change.noise + change.seconds * (1 - 1 / load), load=load)
+
+    sizes = [replace(size, change=widened(size.change)) for size in row.sizes]
+    return replace(row, change=row.change and widened(row.change), sizes=sizes)
 
 
 def _by_subject(buckets: Mapping[Key, Bucket]) -> dict[tuple[str, bool], _BySize]:
@@ -138,7 +158,14 @@ def _compared(entry: ProfileEntry, new: _BySize, old: _BySize) -> Compared:
     )
     is_few = all(min(size.launches, size.old_launches) < FEWEST_LAUNCHES for size in sizes)
     remark = "" if judged else "too few launches" if is_few else "no spread was recorded"
-    return Compared(entry, whole, sizes, remark)
+    new_sizes = [
+        NewSize(
+            dimension, each.timed_size / each.timed, each.timed, each.timed_seconds / each.timed
+        )
+        for at, each in sorted(new.items())
+        if at[0] == dimension and at not in old
+    ]
+    return Compared(entry, whole, sizes, remark, new_sizes)
 
 
 def _size_change(dimension: str, new: Bucket, old: Bucket) -> SizeChange:
@@ -160,10 +187,15 @@ def _margin(bucket: Bucket) -> float | None:
     count = bucket.timed
     if count < FEWEST_LAUNCHES or not bucket.has_sampler:
         return None
-    mean = bucket.timed_seconds / count
-    variance = max(bucket.squared_seconds / count - mean * mean, 0) * count / (count - 1)
     one_sample = _SAMPLE_SECONDS / count if bucket.timing == SAMPLED else 0
-    return _students_t(count - 1) * max(math.sqrt(variance / count), one_sample)
+    return standard_margin(count, bucket.timed_seconds, bucket.squared_seconds, one_sample)
+
+
+def standard_margin(count: int, total: float, squared: float, least_error: float = 0) -> float:
+    """Of the mean of some times, from their sum and the sum of their squares."""
+    mean = total / count
+    variance = max(squared / count - mean * mean, 0) * count / (count - 1)
+    return _students_t(count - 1) * max(math.sqrt(variance / count), least_error)
 
 
 def _students_t(degrees: int) -> float:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cltrace.detect.workload import COUNTED_ONCE, Bucket, Key
+from cltrace.detect.costs import Cost, Costs
+from cltrace.detect.workload import COUNTED_ONCE, DEVICE, SAMPLED, Bucket, Key
 from cltrace.recording import apis
 from cltrace.recording.model import UNNAMED
 
@@ -20,6 +21,8 @@ class ProfileEntry:
     share: float
     timing: str
     samples: int
+    first_launch_seconds: float | None = None  # in a process, on average, with the driver's set-up
+    later_launch_seconds: float | None = None  # the mean of the others
 
 
 @dataclass
@@ -34,7 +37,7 @@ def takes_device_time(key: Key) -> bool:
     return key.dimension in COUNTED_ONCE and is_work
 
 
-def profile_of(buckets: Mapping[Key, Bucket]) -> Profile:
+def profile_of(buckets: Mapping[Key, Bucket], costs: Costs | None = None) -> Profile:
     """Over all apps and devices."""
     merged: dict[tuple[str, bool], Bucket] = defaultdict(Bucket)
     for key, bucket in buckets.items():
@@ -55,8 +58,44 @@ def profile_of(buckets: Mapping[Key, Bucket]) -> Profile:
     for entry in entries:
         if entry.is_kernel and entry.kernel == UNNAMED:
             entry.launches = _unnamed_launches(merged)
+    _set_first_launches_apart(entries, costs or {})
     once = (bucket for key, bucket in buckets.items() if key.dimension in COUNTED_ONCE)
     return _with_shares(entries, sum(bucket.false_times for bucket in once))
+
+
+def profile_of_costs(costs: Costs) -> Profile:
+    """Only a job's costs have all of its launches."""
+    merged: dict[tuple[str, bool], Cost] = defaultdict(Cost)
+    for key, cost in costs.items():
+        if key.is_device_work:
+            merged[key.name, key.role == apis.LAUNCH].add(cost)
+    entries = [
+        ProfileEntry(
+            kernel=name,
+            is_kernel=is_kernel,
+            launches=cost.calls,
+            bytes=cost.bytes,
+            seconds=cost.seconds,
+            share=0.0,
+            timing=DEVICE if cost.device_seconds > cost.sampled_seconds else SAMPLED,
+            samples=cost.samples,
+        )
+        for (name, is_kernel), cost in merged.items()
+    ]
+    _set_first_launches_apart(entries, costs)
+    return _with_shares(entries, 0)
+
+
+def _set_first_launches_apart(entries: list[ProfileEntry], costs: Costs) -> None:
+    firsts: dict[str, Cost] = defaultdict(Cost)
+    for key, cost in costs.items():
+        if key.is_first_launch:
+            firsts[key.name].add(cost)
+    for entry in entries:
+        if entry.is_kernel and (first := firsts.get(entry.kernel)):
+            entry.first_launch_seconds = (first.host_seconds + first.seconds) / first.calls
+            if (later := entry.launches - first.calls) > 0:
+                entry.later_launch_seconds = max(entry.seconds - first.seconds, 0) / later
 
 
 def _unnamed_launches(merged: Mapping[tuple[str, bool], Bucket]) -> int:

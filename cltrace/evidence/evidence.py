@@ -184,7 +184,7 @@ class Evidence:
 
     @cached_property
     def usage(self) -> Usage:
-        usage = Usage()
+        usage = Usage(is_partial=self.is_state_folder)
         self.each_recording(usage.add)
         return usage
 

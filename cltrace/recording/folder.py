@@ -16,8 +16,8 @@ KEEP_DAYS = 7.0
 KEEP_MB = 1024.0
 MAX_FILES = 2000
 # A recording of the default size, and what its writer leaves free for others.
-ROOM_FOR_ONE = 17 * 2**20
-_SMALLEST_RECORDING = 5 * 2**20
+ROOM_FOR_ONE = 18 * 2**20
+_SMALLEST_RECORDING = 6 * 2**20
 UNFINISHED_SUFFIX = ".part"
 _UNFINISHED_SECONDS = 3600
 # Pruning goes a little below a cap, so that the next process to start has none to do.

@@ -12,8 +12,10 @@ PLACE = Struct("<QQ")  # a section's offset and size
 SECTIONS_AT = 2048
 SECTIONS = (
     *("identity", "counters", "dictionary", "notes", "ring"),
-    *("totals", "holdings", "hazards", "gaps"),
+    *("totals", "holdings", "hazards", "gaps", "jobs", "costs"),
 )
+LATER_SECTIONS = ("jobs", "costs")  # which release 0.1.0 did not write
+MAX_SECTIONS = 16
 
 # Cells: the header's changing 64-bit words, by word index.
 TOTALS_USED = 4
@@ -48,7 +50,12 @@ MAX_DEVICES = 64
 MAX_HAZARDS = 256
 SLEEPS = MEMORY + 3 * MAX_DEVICES  # two words each: the heartbeat before it, and its length
 MAX_SLEEPS = 16
-CELLS_END = (SLEEPS + 2 * MAX_SLEEPS) * 8
+JOBS_USED = (SECTIONS_AT + MAX_SECTIONS * PLACE.size) // 8
+COSTS_USED = JOBS_USED + 1
+FIRST_LAUNCH_AT = JOBS_USED + 2
+CPU_AT_FIRST_LAUNCH = JOBS_USED + 3
+CPU_WAITED_NS = JOBS_USED + 4
+CELLS_END = (CPU_WAITED_NS + 1) * 8
 
 RUNNING, EXITED, SNAPSHOT, MOVED, DIED = range(5)
 ENDINGS = ("unknown", "exit", "os_exit", "exec", "signal", "cut")
@@ -57,11 +64,17 @@ HELD = ("buffers", "contexts", "queues", "programs", "kernels")
 SIGHTS = ("layer", "imports", "python", "sampler")  # one bit each
 
 COUNTER = Struct("<BBBxiQ")  # device, api, expected, code, count
-# Device, kind, site, user's site, count, bytes, those from pools, bytes at a peak, and that peak.
-HOLDING = Struct("<BBHH2xQQQQQ")
-GAP = Struct("<B7xHHHHQ")  # device, the earlier command's two sites, the later one's, ns
+# Device, kind, two sites, job, count, bytes, those from pools, bytes at a peak, and that peak.
+HOLDING = Struct("<BBHHBxQQQQQ")
+# Device, whether in start-up, the earlier command's two sites, the later one's, and ns.
+GAP = Struct("<BB6xHHHHQ")
 HAZARD_TALLY = Struct("<QQQd")  # count, last time, amount, growth a second
 TOTAL_SIZE = 128
+OTHER_JOBS = 127  # the row of the jobs that have none of their own
+DURATION_CLASSES = 221
+SLOWEST_RUNS = 5
+# Flags of a cost.
+FIRST_LAUNCH, FIRST_RUN, START_UP = 1, 2, 4
 
 NOTE_SIZE = 48 * 1024
 NOTE_HEADER = Struct("<QII")  # number, bytes of JSON, records of history

@@ -137,6 +137,11 @@ class Names:
     def kernel(self, number: int) -> str:
         return self.kernels.get(number, UNNAMED)
 
+    def job_in_row(self, row: int) -> str | None:
+        if row >= layout.OTHER_JOBS:
+            return UNNAMED
+        return self.jobs.get(row, UNNAMED) if row else None
+
     def site(self, number: int) -> str | None:
         return str(self.sites[number]) if number in self.sites else None
 
@@ -198,6 +203,7 @@ class LineMemory(NamedTuple):
     device: int
     site: int
     user_site: int
+    job: int  # its row
     buffers: int
     live: int
     pooled: int  # of `live`
@@ -208,6 +214,7 @@ class Gap(NamedTuple):
     """A device's idle time after a command from one line, until one came from another."""
 
     device: int
+    is_start_up: int
     after_site: int
     after_user_site: int
     site: int

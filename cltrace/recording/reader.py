@@ -18,6 +18,7 @@ from cltrace.recording import layout
 from cltrace.recording.folder import writer_is_alive
 from cltrace.recording.format import Format
 from cltrace.recording.hazard_entries import HazardEntry, HazardTally
+from cltrace.recording.jobs import COST, JOB
 from cltrace.recording.model import (
     HOST_PID_NAMESPACE,
     Cells,
@@ -47,6 +48,8 @@ _LARGEST = {
     "holdings": 2**24,
     "hazards": 2**16,
     "gaps": 2**20,
+    "jobs": 256 * JOB.itemsize,
+    "costs": 2**16 * COST.itemsize,
 }
 # The cell that counts each table's entries, and their size.
 _TABLES = {
@@ -55,6 +58,8 @@ _TABLES = {
     "holdings": (layout.HOLDINGS_USED, layout.HOLDING.size),
     "hazards": (layout.HAZARDS_USED, layout.HAZARD_TALLY.size),
     "gaps": (layout.GAPS_USED, layout.GAP.size),
+    "jobs": (layout.JOBS_USED, JOB.itemsize),
+    "costs": (layout.COSTS_USED, COST.itemsize),
 }
 _CELLS = struct.Struct(f"<{layout.CELLS_END // 8}Q")
 _FLOCK = struct.Struct("hhqqi4x")
@@ -137,6 +142,9 @@ class Recording:
             name: layout.PLACE.unpack_from(header, form.sections_at + index * layout.PLACE.size)
             for index, name in enumerate(form.sections)
         }
+        for name in layout.LATER_SECTIONS:
+            if self.sections.get(name) == (0, 0):
+                del self.sections[name]
         self.slots = self.sections["ring"][1] // form.record_size
         absurd = any(
             size > _LARGEST[name] or not layout.CELLS_END <= at < 2**37
@@ -221,21 +229,41 @@ class Recording:
         table = self.section(name, 0, self.cells[used] * entry_size)
         return table[: len(table) - len(table) % entry_size]
 
+    def _read_twice(self, name: str) -> tuple[Words, Words]:
+        """A word that is read while it changes can be too large, but not twice."""
+        return np.frombuffer(self._table(name), np.uint64), np.frombuffer(
+            self._table(name), np.uint64
+        )
+
     def totals(self) -> Table:
         """As of the last `refresh` or later, however often the ring has wrapped."""
-        earlier, later = (np.frombuffer(self._table("totals"), np.uint64) for _ in range(2))
-        # A word that is read while it changes can be too large, but not twice.
-        return view(np.minimum(earlier, later).reshape(-1, TOTAL_WORDS), TOTAL)
+        return view(np.minimum(*self._read_twice("totals")).reshape(-1, TOTAL_WORDS), TOTAL)
+
+    def costs(self) -> Table:
+        costs: Table = np.minimum(*self._read_twice("costs")).view(COST)
+        return costs
+
+    def jobs(self) -> Table:
+        """By row. A slow run that was replaced while it was read is left out."""
+        earlier, later = self._read_twice("jobs")
+        jobs: Table = np.minimum(earlier, later).view(JOB)
+        slowest = [each.view(JOB)["slowest"] for each in (earlier, later)]
+        for name in ("ns", "ended", "item"):
+            jobs["slowest"]["ns"][slowest[0][name] != slowest[1][name]] = 0
+        return jobs
 
     def holdings(self, device: int, *, contexts: bool = False) -> list[Holding]:
         """The live buffers, or contexts, by the line that made them."""
         table = self._table("holdings")
         wanted = layout.HELD.index("contexts" if contexts else "buffers")
-        return [
-            Holding(site, count, size, user_site)
-            for owner, kind, site, user_site, count, size, *_ in layout.HOLDING.iter_unpack(table)
-            if count and (owner, kind) == (device, wanted)
-        ]
+        lines: dict[tuple[int, int], Holding] = {}  # each job has an entry of its own for a line
+        for owner, kind, site, user_site, _, count, size, *_ in layout.HOLDING.iter_unpack(table):
+            if count and (owner, kind) == (device, wanted):
+                known = lines.get((site, user_site), Holding(site, 0))
+                lines[site, user_site] = Holding(
+                    site, known.count + count, known.bytes + size, user_site
+                )
+        return list(lines.values())
 
     def memory_by_line(self) -> list[LineMemory]:
         table = self._table("holdings")

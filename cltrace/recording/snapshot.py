@@ -21,7 +21,7 @@ def write_snapshot(recording: Recording, target: BinaryIO) -> None:
     places["totals"] = (target.tell(), target.write(recording.totals().tobytes()))
     cells, form = recording.refresh(), recording.format
     for name, size in recording.bytes_in_use().items():
-        if name not in places:
+        if name not in places and name in recording.sections:
             places[name] = (target.tell(), target.write(recording.section(name, 0, size)))
     words = np.array(cells, np.uint64)
     if cells[layout.STATE] == layout.RUNNING:
@@ -31,7 +31,8 @@ def write_snapshot(recording: Recording, target: BinaryIO) -> None:
     token = bytes.fromhex(recording.id)
     layout.PREAMBLE.pack_into(header, 0, layout.MAGIC, form.version, form.record_size, token)
     for index, name in enumerate(form.sections):
-        layout.PLACE.pack_into(header, form.sections_at + index * layout.PLACE.size, *places[name])
+        at = form.sections_at + index * layout.PLACE.size
+        layout.PLACE.pack_into(header, at, *places.get(name, (0, 0)))
     target.seek(0)
     target.write(header)
 

@@ -1,4 +1,7 @@
-"""Gives back the disk space that a killed process reserved for its recording and never used."""
+"""Gives back the disk space that a killed process reserved for its recording and never used.
+
+cltrace/native/file/space.c has the recorder's side of the same rule.
+"""
 
 import mmap
 import os
@@ -8,8 +11,8 @@ from contextlib import suppress
 from cltrace.recording import layout
 from cltrace.recording.reader import Recording
 
-# A record can be whole before the head names it, and the next one begun.
-_RECORDS_BEYOND_HEAD = 2
+_SECTIONS = ("ring", "notes", "dictionary", "totals", "holdings", "jobs", "costs")
+_NOT_WORTH_IT = 2**20
 
 
 def give_back(recording: Recording) -> None:
@@ -22,23 +25,34 @@ def give_back(recording: Recording) -> None:
     flags = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
     with suppress(OSError, ValueError), open(os.open(recording.path, flags), "r+b") as file:
         found = os.fstat(file.fileno())
-        if found.st_ino != recording.inode or found.st_blocks * 512 < found.st_size / 2:
+        tails = list(_unused_tails(recording))
+        used = found.st_size - sum(end - start for start, end in tails)
+        allocated = found.st_blocks * 512
+        keeps_unused = allocated >= _NOT_WORTH_IT and allocated > used + _NOT_WORTH_IT / 2
+        if found.st_ino != recording.inode or not keeps_unused:
             return
         times = (found.st_atime_ns, found.st_mtime_ns)
         os.utime(file.fileno(), ns=times)  # whoever may not set the age must not change it
         try:
             with mmap.mmap(file.fileno(), 0) as mapped:
-                for start, end in _unused_pages(recording):
+                for start, end in _whole_pages(tails, found.st_size):
                     mapped.madvise(mmap.MADV_REMOVE, start, end - start)
         finally:
             os.utime(file.fileno(), ns=times)
 
 
-def _unused_pages(recording: Recording) -> Iterator[tuple[int, int]]:
-    records = recording.refresh()[layout.HEAD] + 1 + _RECORDS_BEYOND_HEAD
+def _unused_tails(recording: Recording) -> Iterator[tuple[int, int]]:
+    # Slot 0 comes last, and a kill may have come within the record after the head.
+    records = recording.refresh()[layout.HEAD] + 2
     used = recording.bytes_in_use() | {"ring": records * layout.RECORD_SIZE}
-    for name, (at, size) in recording.sections.items():
-        start = -(-(at + used[name]) // mmap.PAGESIZE) * mmap.PAGESIZE
-        end = (at + size) // mmap.PAGESIZE * mmap.PAGESIZE
-        if start < end:
-            yield start, end
+    for name in _SECTIONS:
+        at, size = recording.sections.get(name, (0, 0))
+        yield at + min(used[name], size), at + size
+
+
+def _whole_pages(tails: list[tuple[int, int]], file_size: int) -> Iterator[tuple[int, int]]:
+    for start, end in tails:
+        first = -(-start // mmap.PAGESIZE) * mmap.PAGESIZE
+        last = end if end == file_size else end // mmap.PAGESIZE * mmap.PAGESIZE
+        if first < last:
+            yield first, last

@@ -15,7 +15,9 @@ from cltrace import hazards
 from cltrace.commands.main import main
 from cltrace.diagnosis import causes
 from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.jobs import JobEntry
 from cltrace.diagnosis.sizes import Forecast
+from cltrace.diagnosis.transfers import TransferEntry
 from cltrace.doctor.finding import CheckResult
 from cltrace.health.status import DeviceHealth
 from cltrace_exporter.main import main as exporter_main
@@ -114,6 +116,7 @@ def json_fields():
     """Of the release's stored evidence, in the current folder."""
     asked = [(each, form) for each in QUESTIONS for form in ("state", "debug")]
     asked += [("driver-log", "kernel.log"), ("profile --against", "state", "state")]
+    asked += [("profile --by job --against", "state", "state")]
     for question, *arguments in asked:
         yield from (f"json {question} {key}" for key in _keys(ask(question, *arguments)))
     replayed = ask("replay", "debug/racy-1.capsule", "--device", "cpu", exit_code=3)
@@ -123,6 +126,8 @@ def json_fields():
         "health ": DeviceHealth,
         "doctor ": CheckResult,
         "explain ": Incident,
+        "profile --by job ": JobEntry,
+        "profile --by line ": TransferEntry,
         "sizes dimensions.bytes.forecasts.": Forecast,
     }.items():
         yield from (f"json {path}" for path in _fields(kind, prefix))

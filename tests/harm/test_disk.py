@@ -29,7 +29,7 @@ def taken(lab):
 def test_processes_that_start_at_once_take_half_of_the_room_at_most(lab, others_mb, traced):
     started = lab.command(WORKER, prelude=False)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with small_disk(lab.folder, "100m"), ExitStack() as stack:
+    with small_disk(lab.folder, "106m"), ExitStack() as stack:
         (lab.folder / "theirs").write_bytes(bytes(others_mb * MIB))
         workers = [stack.enter_context(subprocess.Popen(**started, **pipes)) for _ in range(6)]
         for worker in workers:

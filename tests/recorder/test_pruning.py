@@ -6,14 +6,16 @@ import shutil
 import signal
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
-from cltrace.recording import folder, layout
+from cltrace.recording import folder, layout, unused_space
+from cltrace.recording.reader import Recording
 from tests.faults.test_environment import small_disk
 from tests.support.exporter import running_exporter
 from tests.support.programs import until_paused
-from tests.support.synthetic import Synthetic, last_active
+from tests.support.synthetic import RING_AT, Synthetic, last_active
 
 DAY = 86400
 KINDS = ("healthy", "died", "failed", "running", "foreign", "half made")
@@ -184,3 +186,38 @@ def test_the_exporter_gives_back_a_killed_process_s_unused_space_and_nothing_els
 
     assert path.stat().st_blocks * 512 < 2**20
     assert (path.read_bytes() == content, path.stat().st_mtime_ns) == (True, age)
+
+
+def allocated_pages(path):
+    with open(path, "rb") as file:
+        starts = range(0, os.fstat(file.fileno()).st_size, layout.PAGE)
+        return [at for at in starts if os.lseek(file.fileno(), at, os.SEEK_HOLE) > at]
+
+
+def test_the_recorder_and_the_exporter_give_back_the_same_pages(lab, tmp_path_factory):
+    """A page of the ring ends after 64 records. Three of the files are mostly holes already."""
+    theirs = tmp_path_factory.mktemp("for-python")
+    cases = [(62, 1 << 21), (63, 1 << 21), (62, None), (63, None), (63, 1 << 18)]
+    for records, allocated in cases:
+        process = Synthetic(lab.folder, ring_mb=8)
+        for _ in range(records):
+            process.append(1, b"")
+        path = Path(process.end(clean=False))
+        content = path.read_bytes()[:allocated]
+        for copy in (path, theirs / path.name):
+            with copy.open("r+b" if copy.exists() else "wb") as file:
+                file.write(content)
+                file.truncate(path.stat().st_size)
+        with path.open("rb") as file, (theirs / path.name).open("r+b") as twin:
+            twin.seek(file.seek(RING_AT))
+            twin.write(file.read((records + 1) * layout.RECORD_SIZE))
+    before = {path.name: allocated_pages(path) for path in theirs.iterdir()}
+
+    lab.run("")
+    for path in theirs.iterdir():
+        with Recording(path) as recording:
+            unused_space.give_back(recording)
+
+    after = {name: allocated_pages(theirs / name) for name in before}
+    assert after == {name: allocated_pages(lab.folder / name) for name in before}
+    assert sum(after[name] != before[name] for name in before) == len(cases) - 1

@@ -9,7 +9,7 @@ import pytest
 
 import cltrace
 from cltrace.detect.workload import DIMENSIONS
-from cltrace.recording import apis, layout, records
+from cltrace.recording import apis, jobs, layout, records
 from tests.support.tools import require_tool
 
 HEADER = Path(cltrace.__file__).parent / "native" / "file" / "format.h"
@@ -17,10 +17,12 @@ HEADER = Path(cltrace.__file__).parent / "native" / "file" / "format.h"
 CELLS = """totals_used holdings_used ending ending_code cpu_at_heartbeat stops stopped_ns resumed_at
     false_times sight state heartbeat wall_at_heartbeat dictionary_used counters_used notes_written
     unrecorded_calls unnamed host_pid polling_since head memory awake_at gravest
-    sleeps hazards_used gaps_used hazards_lost doubtful_lost"""
+    sleeps hazards_used gaps_used hazards_lost doubtful_lost jobs_used costs_used first_launch_at
+    cpu_at_first_launch cpu_waited_ns"""
 ENUMS = {
     "": """MAX_DEVICES MAX_SLEEPS INLINE_VALUES INLINE_RANGES LIST_VALUES STATUS_CALLS
-        NOTE_HISTORY_RECORDS""",
+        NOTE_HISTORY_RECORDS MAX_SECTIONS OTHER_JOBS DURATION_CLASSES SLOWEST_RUNS""",
+    "COST_": "FIRST_LAUNCH FIRST_RUN START_UP",
     "FORMAT_": "VERSION",
     "STATE_": "RUNNING EXITED SNAPSHOT MOVED DIED",
     "KIND_": """BEGIN END STATUS ARGS WAITS TIMES FAILURE SCOPE SCOPE_END CARRIED USES ITEM CAUGHT
@@ -45,12 +47,20 @@ BODIES = {
     "failure": records.FAILURE,
     "scope": records.SCOPE,
 }
+TABLES = {
+    "total": records.TOTAL,
+    "job": jobs.JOB,
+    "run_sums": jobs.RUN_SUMS,
+    "slow_run": jobs.SLOW_RUN,
+    "cost": jobs.COST,
+    "cost_key": jobs.COST_KEY,
+}
 PACKED = {
     "header": (layout.PREAMBLE, "magic version record_size id"),
     "place": (layout.PLACE, "offset size"),
     "counter": (layout.COUNTER, "device api expected code count"),
-    "holding": (layout.HOLDING, "device kind site user_site count bytes pooled at_peak peak"),
-    "gap": (layout.GAP, "device after_site after_user_site site user_site ns"),
+    "holding": (layout.HOLDING, "device kind site user_site job count bytes pooled at_peak peak"),
+    "gap": (layout.GAP, "device is_start_up after_site after_user_site site user_site ns"),
     "hazard_tally": (layout.HAZARD_TALLY, "count last_ns amount per_second"),
     "use": (layout.USE, "buffer site position access"),
     "note": (layout.NOTE_HEADER, "number json_size record_count"),
@@ -92,8 +102,10 @@ def places():
         for name, (kind, offset) in view.fields.items():
             within = f"body.{body}.{'values' if name == 'inline' else name}"
             known |= member("record", name if offset < 24 else within, offset, kind.itemsize)
-    for name, (kind, offset) in records.TOTAL.fields.items():
-        known |= member("total", name, offset, kind.itemsize)
+    for struct, view in TABLES.items():
+        known[f"sizeof(struct {struct})"] = view.itemsize
+        for name, (kind, offset) in view.fields.items():
+            known |= member(struct, name, offset, kind.itemsize)
     for struct, (packed, names) in PACKED.items():
         codes = re.finditer(r"\d*[A-Za-wyz]", packed.format)
         for name, code in zip(names.split(), codes, strict=True):
@@ -102,7 +114,9 @@ def places():
     return known | {
         "offsetof(struct header, sections)": layout.SECTIONS_AT,
         "offsetof(struct header, memory[MAX_DEVICES])": 8 * layout.SLEEPS,
-        "offsetof(struct header, sleeps[MAX_SLEEPS])": layout.CELLS_END,
+        "offsetof(struct header, sleeps[MAX_SLEEPS])": layout.SECTIONS_AT,
+        "sizeof(struct header)": layout.CELLS_END,
+        "DURATION_CLASSES": len(jobs.DURATION_BOUNDS_NS) + 1,
         "offsetof(struct header, sleeps[0].ns)": 8 * layout.SLEEPS + 8,
         "offsetof(struct header, memory[0].peak)": 8 * layout.MEMORY + 8,
         "offsetof(struct header, memory[0].pool_held)": 8 * layout.MEMORY + 16,
@@ -115,7 +129,6 @@ def places():
         "sizeof(struct holding)": layout.HOLDING.size,
         "sizeof(struct note)": layout.NOTE_SIZE,
         "sizeof(struct record)": layout.RECORD_SIZE,
-        "sizeof(struct total)": layout.TOTAL_SIZE,
         "sizeof(struct use)": layout.USE.size,
         "SECTION_COUNT": len(layout.SECTIONS),
     }

@@ -27,6 +27,8 @@ _SIZES = {
     "holdings": layout.PAGE,
     "hazards": layout.PAGE,
     "gaps": layout.PAGE,
+    "jobs": 8 * layout.PAGE,
+    "costs": 2 * layout.PAGE,
 }
 _AT = dict(zip([*_SIZES, "ring"], accumulate([layout.PAGE, *_SIZES.values()]), strict=True))
 RING_AT = _AT["ring"]
@@ -78,6 +80,7 @@ class Synthetic:
         self.head, self.context, self.queue_flags, self.expected = 0, 1, 0, False
         self.sized_totals = MAX_TOTALS // 2
         self.pending = []
+        self._lacks = identity.pop("lacks", ())  # sections
         self._ids, self._kernels, self._totals, self._counters, self._calls = {}, {}, {}, {}, {}
         token = os.urandom(16)
         self.path = os.path.join(folder, f"{os.getpid()}-{token[:6].hex()}{layout.SUFFIX}")
@@ -102,13 +105,17 @@ class Synthetic:
         sizes = _SIZES | {"identity": len(identity), "ring": self.slots * layout.RECORD_SIZE}
         for index, name in enumerate(layout.SECTIONS):
             at = layout.SECTIONS_AT + index * layout.PLACE.size
-            layout.PLACE.pack_into(self.map, at, _AT[name], sizes[name])
+            if name not in self._lacks:
+                layout.PLACE.pack_into(self.map, at, _AT[name], sizes[name])
         self._put(_AT["identity"], identity)
         self.cells[layout.TOTALS_USED] = 1
         self.beat()
 
     def _put(self, at, data):
         self.map[at : at + len(data)] = data
+
+    def put_section(self, name, data):
+        self._put(_AT[name], data)
 
     def beat(self):
         self.cells[layout.HEARTBEAT] = time.monotonic_ns()
@@ -125,7 +132,7 @@ class Synthetic:
 
     def hold(self, count, size):
         at = _AT["holdings"] + self.cells[layout.HOLDINGS_USED] * layout.HOLDING.size
-        line = (1, False, self.site, self.user_site)
+        line = (1, False, self.site, self.user_site, 0)
         layout.HOLDING.pack_into(self.map, at, *line, count, size, 0, 0, 0)
         self.cells[layout.HOLDINGS_USED] += 1
 

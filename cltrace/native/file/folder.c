@@ -221,9 +221,12 @@ uint64_t folder_make_room(const char *path, uint64_t wanted) {
 
 void folder_take_back_space(const char *path) {
     DIR *listing = opendir(path);
-    struct file *files = malloc(MAX_LISTED_FILES * sizeof *files);
-    int folder = listing ? dirfd(listing) : -1;
-    if (folder >= 0 && files) list_recordings(listing, folder, files, (double)time(NULL));
-    free(files);
-    if (listing) closedir(listing);
+    if (!listing) return;
+    int folder = dirfd(listing);
+    struct stat found;
+    for (struct dirent *entry = readdir(listing); entry && folder >= 0; entry = readdir(listing))
+        if (ends_with(entry->d_name, FORMAT_SUFFIX) &&
+            !fstatat(folder, entry->d_name, &found, AT_SYMLINK_NOFOLLOW) && S_ISREG(found.st_mode))
+            space_take_back(folder, entry->d_name, &found);
+    closedir(listing);
 }

@@ -19,6 +19,10 @@ enum {
     MAX_ITEM = 2 * LIST_VALUES * 8, /* bytes */
     FIRST_ROUTINE = 128,            /* API numbers from here on are named in the dictionary */
     NOTE_HISTORY_RECORDS = 192,
+    MAX_SECTIONS = 16,
+    OTHER_JOBS = 127, /* the row of jobs whose number is this or higher, or that have none */
+    DURATION_CLASSES = 221,
+    SLOWEST_RUNS = 5,
 };
 
 /* Append only: a call's number is its position. */
@@ -107,6 +111,8 @@ enum section {
     SECTION_HOLDINGS,
     SECTION_HAZARDS,
     SECTION_GAPS,
+    SECTION_JOBS,
+    SECTION_COSTS,
     SECTION_COUNT,
 };
 
@@ -148,7 +154,10 @@ struct header {
     uint64_t hazards_lost, doubtful_lost; /* cases that found no room in the table */
     struct memory_figures memory[MAX_DEVICES];
     struct machine_sleep sleeps[MAX_SLEEPS]; /* the latest, in no order */
-    struct place sections[SECTION_COUNT];
+    struct place sections[MAX_SECTIONS];     /* all zeros for one that the file lacks */
+    uint64_t jobs_used, costs_used;          /* entry 0 included, which is never filled */
+    uint64_t first_launch_at, cpu_at_first_launch;
+    uint64_t cpu_waited_ns; /* by all threads, from the first launch to the end; 0 if unknown */
 };
 
 /* The tables. */
@@ -184,7 +193,8 @@ enum held { HELD_BUFFERS, HELD_CONTEXTS, HELD_QUEUES, HELD_PROGRAMS, HELD_KERNEL
 /* The live objects of one kind that one line made. Blocks that a pool holds are left out. */
 struct holding {
     uint8_t device, kind;
-    uint16_t site, user_site, unused;
+    uint16_t site, user_site;
+    uint8_t job, unused;
     uint64_t count, bytes;
     uint64_t pooled; /* of `bytes`, those that pools handed out */
     /* `at_peak` holds while `peak` is the device's. After a higher one, it is `bytes`. */
@@ -193,7 +203,7 @@ struct holding {
 
 /* A device's idle time after a command from one line, until one came from another. */
 struct gap {
-    uint8_t device, unused[7];
+    uint8_t device, is_start_up, unused[6];
     uint16_t after_site, after_user_site, site, user_site;
     uint64_t ns;
 };
@@ -203,6 +213,48 @@ struct hazard_tally {
     uint64_t count, last_ns;
     uint64_t amount; /* objects, bytes or ns, by its cause */
     double per_second;
+};
+
+struct run_sums {
+    uint64_t runs, ns;
+    uint64_t cpu_ns; /* of the whole process */
+    double squared_ns, squared_cpu_ns;
+    uint64_t sized; /* runs that were given a size */
+    double size;
+};
+
+struct slow_run {
+    uint64_t ns, ended;
+    double size;
+    uint8_t is_first, raised, unused[6];
+    char item[MAX_ITEM];
+};
+
+/* The runs of the job with this number in the dictionary. */
+struct job {
+    uint64_t begun, failures, shortest_ns;
+    uint64_t inner_ns;   /* of the jobs within it */
+    uint64_t peak_bytes; /* of the buffers that were allocated within it */
+    double largest_size;
+    struct run_sums first, later;
+    uint64_t durations[DURATION_CLASSES]; /* twenty classes to a decade, from 1 µs */
+    struct slow_run slowest[SLOWEST_RUNS];
+};
+
+enum cost_flag { COST_FIRST_LAUNCH = 1, COST_FIRST_RUN = 2, COST_START_UP = 4 };
+
+struct cost_key {
+    uint8_t job, api, flags, unused;
+    uint16_t kernel_or_site, user_site; /* a launch has a kernel, and any other call a line */
+};
+
+/* Calls of one kernel, or from one line, within one job or outside all. */
+struct cost {
+    struct cost_key key;
+    uint64_t calls, waits, bytes;
+    uint64_t host_ns; /* inside the calls, and while the driver compiled their kernel */
+    uint64_t sampled_ns, device_ns, samples;
+    uint64_t smallest, largest; /* bytes */
 };
 
 /* The records. */

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "file/format.h"
+#include "file/jobs.h"
 #include "file/names.h"
 #include "file/writer.h"
 
@@ -33,22 +34,35 @@ void holdings_publish(void) {
 }
 
 static uint64_t key_of(const struct holding *line) {
-    return (uint64_t)line->site << 32 | (uint64_t)line->user_site << 16 |
-           (uint64_t)line->device << 8 | line->kind;
+    return (uint64_t)line->job << 48 | (uint64_t)line->site << 32 |
+           (uint64_t)line->user_site << 16 | (uint64_t)line->device << 8 | line->kind;
 }
 
-uint16_t holding_number(uint8_t device, enum held kind, struct line made) {
-    struct holding line = {device, (uint8_t)kind, made.site, .user_site = made.user_site};
+static uint16_t find_or_add(struct holding line) {
     size_t at = hash_of(key_of(&line)) % INDEX_SIZE;
     for (; holdings.index[at]; at = (at + 1) % INDEX_SIZE)
         if (key_of(&holdings.lines[holdings.index[at] - 1]) == key_of(&line))
             return holdings.index[at] - 1;
-    /* The last entries are kept for "no line", on every device. */
-    if ((made.site || made.user_site) && holdings.used >= MAX_HOLDINGS - HELD_KINDS * MAX_DEVICES)
-        return holding_number(device, kind, (struct line){0});
+    /* Jobs crowd out no line, and the last entries are kept for "no line", on every device. */
+    if (line.job && holdings.used >= MAX_HOLDINGS / 2) {
+        line.job = 0;
+        return find_or_add(line);
+    }
+    if ((line.site || line.user_site) && holdings.used >= MAX_HOLDINGS - HELD_KINDS * MAX_DEVICES)
+        return find_or_add((struct holding){.device = line.device, .kind = line.kind});
     holdings.lines[holdings.used] = line;
     holdings.index[at] = ++holdings.used;
     return holdings.used - 1;
+}
+
+uint16_t holding_number(uint8_t device, enum held kind, struct line made) {
+    return find_or_add(
+        (struct holding){device, (uint8_t)kind, made.site, .user_site = made.user_site});
+}
+
+uint16_t holding_of_buffers(uint8_t device, struct line made, uint8_t job) {
+    return find_or_add(
+        (struct holding){device, HELD_BUFFERS, made.site, made.user_site, .job = job});
 }
 
 /* Comes before the device's own figures change. A new peak then costs no walk over the lines:
@@ -59,6 +73,7 @@ void holding_change_bytes(uint16_t number, int count, uint64_t bytes, bool is_po
     if (line->peak != peak) line->at_peak = line->bytes, line->peak = peak;
     line->bytes += (uint64_t)count * bytes;
     if (is_pooled) line->pooled += (uint64_t)count * bytes;
+    if (line->job) jobs_change_bytes(line->job, count * (int64_t)bytes);
     holding_change(number, count);
 }
 
@@ -81,25 +96,43 @@ void memory_change(uint8_t device, int64_t live, int64_t pool_held) {
 struct memory_figures memory_of(uint8_t device) { return holdings.memory[device]; }
 
 static bool outweighs(const struct holding *line, const struct holding *other) {
-    if (line->bytes != other->bytes) return line->bytes > other->bytes;
-    return line->count != other->count ? line->count > other->count : line < other;
+    return line->bytes != other->bytes ? line->bytes > other->bytes : line->count > other->count;
+}
+
+static bool is_same_line(const struct holding *one, const struct holding *other) {
+    return one->site == other->site && one->user_site == other->user_site &&
+           one->device == other->device && one->kind == other->kind;
+}
+
+/* A line has an entry for each job. Gives false for all but the first that holds anything. */
+static bool add_up_line(const struct holding *entry, struct holding *sum) {
+    *sum = *entry;
+    for (const struct holding *each = holdings.lines; each < holdings.lines + holdings.used;
+         each++) {
+        if (each == entry || !each->count || !is_same_line(each, entry)) continue;
+        if (each < entry) return false;
+        sum->count += each->count;
+        sum->bytes += each->bytes;
+    }
+    return true;
 }
 
 void holdings_add_top(uint8_t device, enum held kind, struct text *json) {
-    const struct holding *previous = NULL;
-    for (size_t rank = 0; rank < TOP_LINES; rank++) {
-        const struct holding *top = NULL;
-        for (struct holding *line = holdings.lines; line < holdings.lines + holdings.used; line++)
-            if (line->count && (device == ANY_DEVICE || line->device == device) &&
-                line->kind == kind && (!previous || outweighs(previous, line)) &&
-                (!top || outweighs(line, top)))
-                top = line;
-        if (!top) return;
+    struct holding top[TOP_LINES + 1], sum;
+    size_t count = 0;
+    for (struct holding *line = holdings.lines; line < holdings.lines + holdings.used; line++) {
+        if (!line->count || line->kind != kind ||
+            (device != ANY_DEVICE && line->device != device) || !add_up_line(line, &sum))
+            continue;
+        size_t at = count;
+        for (; at && outweighs(&sum, &top[at - 1]); at--) top[at] = top[at - 1];
+        top[at] = sum;
+        count += count < TOP_LINES;
+    }
+    for (size_t i = 0; i < count; i++)
         text_add(json,
                  "%s{\"site\":%u,\"user_site\":%u,\"count\":%" PRIu64 ",\"bytes\":%" PRIu64 "}",
-                 previous ? "," : "", top->site, top->user_site, top->count, top->bytes);
-        previous = top;
-    }
+                 i ? "," : "", top[i].site, top[i].user_site, top[i].count, top[i].bytes);
 }
 
 void holdings_describe(uint8_t device, struct text *json) {

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { TAILS = 5, NOT_WORTH_IT = 1 << 20 };
+enum { TAILS = 7, NOT_WORTH_IT = 1 << 20 };
 
 static struct place tail_of(struct place section, uint64_t entries, uint64_t entry_size) {
     uint64_t used = entries < section.size / entry_size ? entries * entry_size : section.size;
@@ -22,6 +22,8 @@ static uint64_t find_tails(const struct header *last, struct place tails[TAILS])
     tails[2] = tail_of(sections[SECTION_DICTIONARY], last->dictionary_used, 1);
     tails[3] = tail_of(sections[SECTION_TOTALS], last->totals_used, sizeof(struct total));
     tails[4] = tail_of(sections[SECTION_HOLDINGS], last->holdings_used, sizeof(struct holding));
+    tails[5] = tail_of(sections[SECTION_JOBS], last->jobs_used, sizeof(struct job));
+    tails[6] = tail_of(sections[SECTION_COSTS], last->costs_used, sizeof(struct cost));
     uint64_t size = 0;
     for (size_t i = 0; i < TAILS; i++) size += tails[i].size;
     return size;

@@ -38,16 +38,24 @@ struct file {
     char dictionary[DICTIONARY_SIZE];
     struct total totals[MAX_TOTALS];
     struct holding holdings[MAX_HOLDINGS];
-    struct note notes[NOTE_SLOTS];
+    struct job jobs[MAX_JOBS];
+    struct cost costs[MAX_COSTS];
+    _Alignas(4096) struct note notes[NOTE_SLOTS];
     struct record ring[];
 };
 
 static const struct place places[SECTION_COUNT] = {
 #define PLACE(member) {offsetof(struct file, member), sizeof((struct file *)0)->member}
-    [SECTION_IDENTITY] = PLACE(identity),      [SECTION_COUNTERS] = PLACE(counters),
-    [SECTION_DICTIONARY] = PLACE(dictionary),  [SECTION_TOTALS] = PLACE(totals),
-    [SECTION_HOLDINGS] = PLACE(holdings),      [SECTION_NOTES] = PLACE(notes),
-    [SECTION_HAZARDS] = PLACE(hazards),        [SECTION_GAPS] = PLACE(gaps),
+    [SECTION_IDENTITY] = PLACE(identity),
+    [SECTION_COUNTERS] = PLACE(counters),
+    [SECTION_DICTIONARY] = PLACE(dictionary),
+    [SECTION_TOTALS] = PLACE(totals),
+    [SECTION_HOLDINGS] = PLACE(holdings),
+    [SECTION_NOTES] = PLACE(notes),
+    [SECTION_HAZARDS] = PLACE(hazards),
+    [SECTION_GAPS] = PLACE(gaps),
+    [SECTION_JOBS] = PLACE(jobs),
+    [SECTION_COSTS] = PLACE(costs),
     [SECTION_RING] = {sizeof(struct file), 0},
 };
 

@@ -5,6 +5,7 @@
 
 enum { MAX_COUNTERS = 1024, MAX_HAZARDS = 256, MAX_GAPS = 512, DICTIONARY_SIZE = 1 << 20 };
 enum { MAX_TOTALS = 8192, MAX_HOLDINGS = 4096, NOTE_SLOTS = 48 };
+enum { MAX_JOBS = OTHER_JOBS + 1, MAX_COSTS = 4096 };
 
 extern _Atomic(struct header *) header; /* NULL while there is no recording */
 enum { NO_SHARE_LEFT = -1 };

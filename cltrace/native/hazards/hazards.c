@@ -148,7 +148,7 @@ void hazard_of_second_release(const struct call *release) {
 /* Only a reader knows the watchdog's limit. No launch can outlast it, so the longest ones tell. */
 void hazard_if_cut_short(const struct command *launch) {
     uint64_t ns = launch->sampled_ns;
-    if (!launch->kernel || total_at(launch->total)->expected) return;
+    if (!launch->kernel || total_at(launch->account.total)->expected) return;
     struct actor actor = {launch->call,   launch->began, launch->queue->number,
                           launch->kernel, launch->line,  .api = API_clEnqueueNDRangeKernel};
     struct hazard_tally *tally = hazard_note(&(struct hazard){

@@ -122,6 +122,13 @@ EXPORTED void cltrace_kernel_prepared(uint64_t ns) {
 
 EXPORTED void cltrace_cell_compiled(void *file, uint32_t number) { sites_name_cell(file, number); }
 
+EXPORTED bool cltrace_job_began(const char *name) {
+    lock();
+    bool is_first_run = recorder.enabled && scopes_begin_job(name);
+    unlock();
+    return is_first_run;
+}
+
 EXPORTED void cltrace_job_ended(const void *chain, size_t size, bool raised) {
     lock();
     if (recorder.enabled) scopes_end(chain, size, raised);

@@ -16,9 +16,11 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "debug/debug.h"
+#include "file/costs.h"
 #include "file/folder.h"
 #include "file/format.h"
 #include "file/holdings.h"
+#include "file/jobs.h"
 #include "file/names.h"
 #include "file/notes.h"
 #include "file/totals.h"
@@ -32,6 +34,7 @@
 #include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
+#include "opencl/charges.h"
 #include "opencl/command_buffers.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
@@ -47,6 +50,7 @@
 #include "opencl/stalls.h"
 #include "process/endings.h"
 #include "process/identity.h"
+#include "process/load.h"
 #include "process/python.h"
 #include "process/scopes.h"
 #include "process/signals.h"
@@ -142,6 +146,7 @@ RARE static bool open_recording(void) {
     recorder.pid = getpid();
     names_publish();
     holdings_publish();
+    jobs_publish();
     scopes_forget_announced();
     return true;
 }
@@ -163,6 +168,7 @@ void process_end(enum ending ending, uint64_t code) {
     failures_settle_older_than(UINT64_MAX);
     sampler_poll_for_the_last_time();
     writer_check_file();
+    load_note_end();
     stops_beat();
     header->ending_code = code;
     header->ending = ending;
@@ -295,6 +301,9 @@ static void in_child(void) {
     imports_in_child();
     notes_in_child();
     totals_forget();
+    costs_forget();
+    charges_in_child();
+    jobs_in_child();
     idle_forget();
     unlock();
 }

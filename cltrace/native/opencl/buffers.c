@@ -89,7 +89,8 @@ static struct buffer *add(struct table *table, struct buffer facts, const struct
     buffer->is_made_in_sight = origin;
     if (buffer->context) buffer->context->pins++;
     if (buffer->parent) buffer->parent->pins++;
-    buffer->holding = holding_number(device_under(buffer), HELD_BUFFERS, line_of(origin));
+    buffer->holding =
+        holding_of_buffers(device_under(buffer), line_of(origin), origin ? origin->job_row : 0);
     buffer->made = line_of(origin);
     count(buffer, 1);
     table_add(table, &buffer->object);
@@ -328,7 +329,7 @@ void buffer_hand_out(struct buffer *buffer, uint64_t size, const struct origin *
     free(buffer->history);
     buffer->history = NULL;
     buffer->handed_out = size < buffer->size ? size : buffer->size;
-    buffer->holding = holding_number(device_under(buffer), HELD_BUFFERS, line_of(origin));
+    buffer->holding = holding_of_buffers(device_under(buffer), line_of(origin), origin->job_row);
     buffer->made = line_of(origin);
     count(buffer, 1);
 }

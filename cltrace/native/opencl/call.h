@@ -22,6 +22,11 @@ struct extras {
     struct clock clock; /* what has ended once its command, or its wait, has */
 };
 
+/* The entries that a call's time goes to. */
+struct account {
+    uint16_t total, cost; /* the second may be 0 */
+};
+
 struct call {
     union body body; /* its BEGIN record's, filled in step by step */
     struct route *route;
@@ -41,11 +46,16 @@ struct call {
     struct stamp stamp;
     void *to_free_on_failure;
     uint64_t made; /* the handle that its END record gives */
+    uint16_t cost;
     uint8_t staging_percent;
     bool is_retry, is_untracked, holds_event, borrows_event;
     bool is_swallowed;   /* a release that the recorder will make later */
     bool changes_memory; /* its END record gives the device's figures */
 };
+
+static inline struct account account_of(const struct call *call) {
+    return (struct account){call->body.begin.total, call->cost};
+}
 
 static inline bool call_is_command(const struct call *call) {
     return signatures[call->slot].name[2] == 'E'; /* clEnqueue... */

@@ -13,6 +13,7 @@
 #include "file/writer.h"
 #include "opencl/api.h"
 #include "opencl/call.h"
+#include "opencl/charges.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/gates.h"
@@ -118,7 +119,7 @@ static void keep_open(struct call *call) {
     if (open == calls.open + MAX_OPEN) return;
     if (open == calls.open + calls.open_used) calls.open_used++;
     const struct begin_body *begin = &call->body.begin;
-    *open = (struct open_call){call->seq, call->seq, .total = begin->total};
+    *open = (struct open_call){call->seq, call->seq, .account = account_of(call)};
     open->staging_percent = call->staging_percent;
     open->is_blocking = begin->flags & CALL_BLOCKING;
     open->gates = open->is_blocking ? call->gates : 0;
@@ -222,7 +223,7 @@ void call_begin(struct call *call) {
     append_lists(call);
     if (origin->scope) scopes_note_call(origin->scope, call->seq, begin->flags & CALL_BY_RECORDER);
     idle_note_call(call);
-    total_at(begin->total)->calls++;
+    charge_call(call, !total_at(begin->total)->calls++);
     call->staging_percent = staging_percent(call);
     keep_open(call);
 }
@@ -245,6 +246,7 @@ uint64_t call_end(struct call *call, enum outcome outcome, int32_t code, uint64_
         total->bytes += begin->bytes;
         total->completed += !call->made && !call->is_untracked;
     }
+    charge_return(call, outcome == OUTCOME_RETURNED, time - call->began);
     total->failed += outcome == OUTCOME_FAILED && !(begin->flags & CALL_BY_RECORDER);
     uint64_t sampled_ns = call->open ? call->open->sampled_ns : 0;
     if (call->open) {

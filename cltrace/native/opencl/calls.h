@@ -16,7 +16,8 @@ struct open_call {
     struct blockers blockers;
     struct queue *transferring;    /* set for a blocking transfer, which has no event yet */
     const struct context *context; /* only to compare */
-    uint16_t total, stall_limit;
+    struct account account;
+    uint16_t stall_limit;
     uint8_t staging_percent;
     bool is_blocking, bars_releases;
 };

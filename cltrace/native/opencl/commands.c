@@ -53,7 +53,7 @@ static struct command *add(void *event, const struct call *call) {
     *command = (struct command){.object.handle = event};
     command->call = call->seq;
     command->line = line_of(&call->origin);
-    command->total = call->body.begin.total;
+    command->account = account_of(call);
     table_add(&events, &command->object);
     return command;
 }

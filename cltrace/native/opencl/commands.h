@@ -16,12 +16,13 @@ struct command {
     uint64_t call, copy, began, gates, sampled_ns;
     uint64_t returned; /* the ring's head when its call returned */
     struct blockers blockers;
-    uint16_t total, kernel, pins, stall_limit;
+    struct account account;
+    uint16_t kernel, pins, stall_limit;
     struct line line;
     uint8_t staging_percent;
-    bool is_retired;
-    bool is_borrowed;   /* its event is kept alive by pyopencl's own reference, so far */
-    bool hides_running; /* a command buffer's event may be that of a marker at its end */
+    bool is_retired : 1;
+    bool is_borrowed : 1;   /* its event is kept alive by pyopencl's own reference, so far */
+    bool hides_running : 1; /* a command buffer's event may be that of a marker at its end */
 };
 
 void commands_prefetch(const void *event); /* unlocked */

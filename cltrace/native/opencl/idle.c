@@ -8,6 +8,7 @@
 #include "file/names.h"
 #include "file/writer.h"
 #include "opencl/call.h"
+#include "opencl/charges.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/sampler.h"
@@ -30,11 +31,19 @@ void idle_forget(void) { memset(&idle, 0, sizeof idle); }
 
 static void count_gap(uint8_t device, struct line after, struct line until, uint64_t ns) {
     struct gap *gaps = writer_section(SECTION_GAPS), *gap = gaps;
-    struct gap key = {device, {0}, after.site, after.user_site, until.site, until.user_site, 0};
+    bool has_line = after.site || until.site;
+    struct gap key = {device,
+                      has_line && charges_are_for_start_up(),
+                      {0},
+                      after.site,
+                      after.user_site,
+                      until.site,
+                      until.user_site,
+                      0};
     while (gap < gaps + idle.gaps_used && memcmp(gap, &key, offsetof(struct gap, ns)) != 0) gap++;
     if (gap == gaps + idle.gaps_used) {
         /* The last entries are kept for "no line", on every device. */
-        if (idle.gaps_used >= MAX_GAPS - MAX_DEVICES && (after.site || until.site)) {
+        if (idle.gaps_used >= MAX_GAPS - MAX_DEVICES && has_line) {
             count_gap(device, (struct line){0}, (struct line){0}, ns);
             return;
         }

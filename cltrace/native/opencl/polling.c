@@ -1,4 +1,4 @@
-/* Reads the statuses of unfinished commands, and charges time to the one that is running.
+/* Reads the statuses of unfinished commands, and has time charged to the one that is running.
  *
  * Any thread may poll any queue at any time, and none waits for another. A poll pins a batch of
  * commands, asks the driver without the lock, and retires those that are still there; so each
@@ -9,12 +9,12 @@
 #include "base/lock.h"
 #include "base/recorder.h"
 #include "file/format.h"
-#include "file/names.h"
 #include "file/totals.h"
 #include "file/writer.h"
 #include "opencl/api.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
+#include "opencl/charges.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/devices.h"
@@ -31,8 +31,6 @@
 enum { BATCH = 64, UNASKED = INT32_MAX };
 #define LONG_NS (SECOND / 4)
 #define REPORT_NS (190 * MILLISECOND)
-/* A sample that comes later than this says little about the time before it. */
-#define LONGEST_GUESS_NS (2 * SAMPLE_NS)
 
 struct batch {
     struct queue *queue;
@@ -120,33 +118,6 @@ static void read_statuses(struct batch *batch) {
                 batch->times[at][i] = 0;
 }
 
-/* Some drivers make their times up. */
-static bool can_be_true(const uint64_t times[4], uint64_t seen_after_ns) {
-    uint64_t queued = times[0], started = times[2], ended = times[3];
-    return queued <= started && started <= ended && ended - queued >= 100 && ended - started > 1 &&
-           ended - started <= seen_after_ns + seen_after_ns / 8 + MILLISECOND;
-}
-
-static uint64_t squared_us(uint64_t ns) {
-    double us = (double)ns / 1000;
-    return us < UINT32_MAX ? (uint64_t)(us * us + 0.5) : 0;
-}
-
-/* On a queue with device times, a command's samples count only if those turn out false. */
-static void count_time(struct command *command, const uint64_t times[4], uint64_t now) {
-    struct total *total = total_at(command->total);
-    if (!can_be_true(times, now - command->began)) {
-        header->false_times += total->bytes || command->kernel; /* a marker does take no time */
-        return;
-    }
-    union body body = {{0}};
-    body.times = (struct times_body){KIND_TIMES, {0}, times[0], times[1], times[2], times[3]};
-    writer_append(0, command->call, &body);
-    total->device_ns += times[3] - times[2];
-    total->squared_us += squared_us(times[3] - times[2]);
-    command->sampled_ns = 0;
-}
-
 /* Nobody knows what the device did during a stop, so no command is timed across one. */
 static void start_after_stop(struct queue *queue) {
     if (queue->head_started < stops_resumed_at()) queue->head_started = stops_resumed_at();
@@ -174,7 +145,7 @@ static void retire(struct batch *batch, size_t first, size_t end, uint8_t flags,
             if (batch->statuses[first] == CL_COMPLETE && command->sampled_ns >= LONG_NS)
                 long_command_listener(command);
             if (queue->is_timed && batch->statuses[first] == CL_COMPLETE)
-                count_time(command, batch->times[first], now);
+                charge_device_times(command, batch->times[first], now);
             command_retire(command);
             retired[count] = command;
             record->calls[count++] = command->call;
@@ -189,12 +160,11 @@ static void retire(struct batch *batch, size_t first, size_t end, uint8_t flags,
         writer_append(now, record->calls[0], &body);
         if (is_head) stalls_keep_ending(record->calls[0]);
         for (size_t i = 0; i < count; i++) {
-            struct total *total = total_at(retired[i]->total);
+            struct total *total = total_at(retired[i]->account.total);
             bool is_known = !(flags & (STATUS_UNREADABLE | STATUS_UNTRACKED));
             total->completed += is_known && status == CL_COMPLETE;
             total->failed += is_known && status < 0;
-            if (queue->is_timed) total->sampled_ns += retired[i]->sampled_ns;
-            if (retired[i]->sampled_ns) total->squared_us += squared_us(retired[i]->sampled_ns);
+            charge_ending(retired[i]);
         }
     }
 }
@@ -206,38 +176,6 @@ static void give_up(struct queue *queue, uint8_t flags, int32_t code) {
         retire(&batch, 0, batch.count, flags, code);
         unpin(&batch);
     }
-}
-
-/* Gives the time that it charged. */
-static uint64_t charge(struct queue *queue, const struct poll *poll, uint64_t call, uint16_t number,
-                       uint8_t staging_percent) {
-    uint64_t elapsed = poll->elapsed_ns;
-    if (call != queue->sampled_call) {
-        if (elapsed > LONGEST_GUESS_NS) elapsed = LONGEST_GUESS_NS;
-        elapsed -= elapsed * staging_percent / 100;
-    }
-    queue->sampled_call = call;
-    struct total *total = total_at(number);
-    total->samples++;
-    if (!queue->is_timed) total->sampled_ns += elapsed;
-    return elapsed;
-}
-
-static void leave_out_compiling(struct batch *batch) {
-    struct device *device = batch->queue->device;
-    const struct pocl_load *load = &batch->load;
-    if (load->count <= device->libraries_loaded) return;
-    device->libraries_loaded = load->count;
-    if (!*load->kernel || load->address == device->newest_kernel) return;
-    device->newest_kernel = load->address;
-    struct command *head = batch->commands[0];
-    if (head->is_retired || !head->sampled_ns || batch->queue->is_timed) return;
-    if (head->kernel != name_of(NAME_KERNEL, load->kernel)) return;
-    struct total *total = total_at(head->total);
-    uint64_t samples = head->sampled_ns / SAMPLE_NS;
-    total->samples -= samples < total->samples ? samples : total->samples;
-    total->sampled_ns -= head->sampled_ns;
-    head->sampled_ns = 0;
 }
 
 static bool is_held(const struct command *command, int32_t status) {
@@ -256,9 +194,10 @@ static void sample(struct batch *batch, struct poll *poll) {
         /* A CPU's driver says when a kernel runs; before that it may be compiling it. */
         device->reports_running |= device->is_cpu && status == CL_RUNNING;
         bool may_run = !device->reports_running || status == CL_RUNNING || command->hides_running;
+        if (!may_run && !i) charge_preparation(command, poll->elapsed_ns);
         if (command->is_retired || !may_run) continue;
-        command->sampled_ns +=
-            charge(batch->queue, poll, command->call, command->total, command->staging_percent);
+        command->sampled_ns += charge_sample(batch->queue, poll->elapsed_ns, command->call,
+                                             command->account, command->staging_percent);
         return;
     }
 }
@@ -323,7 +262,7 @@ static bool poll_commands(struct queue *queue, struct poll *poll) {
         read_statuses(&batch);
         if (may_compile) pocl_find_newest_kernel(&batch.load);
         lock();
-        leave_out_compiling(&batch);
+        charges_leave_out_compiling(batch.commands[0], &batch.load);
         has_ended = apply_statuses(&batch, poll, asked);
         if (batch.error && !context->dead) {
             context->dead = batch.error;
@@ -342,7 +281,8 @@ static void sample_blocking_transfer(struct queue *queue, struct poll *poll) {
         return;
     poll->saw_work = true;
     idle_note_busy(queue);
-    open->sampled_ns += charge(queue, poll, open->call, open->total, open->staging_percent);
+    open->sampled_ns +=
+        charge_sample(queue, poll->elapsed_ns, open->call, open->account, open->staging_percent);
     uint64_t now = now_ns();
     if (open->sampled_ns < REPORT_NS || now < open->reported + REPORT_NS) return;
     open->reported = now;

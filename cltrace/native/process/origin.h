@@ -8,6 +8,8 @@ enum { MAX_STACK = 30 };
 struct origin {
     uint16_t site, user_site, job, stall_limit;
     bool expected, holds_gil;
+    uint8_t job_row; /* among the jobs' figures; 0 outside any job */
+    bool is_first_run;
     uint32_t scope;
     double job_size;
     uint8_t trace_id[16], span_id[8];

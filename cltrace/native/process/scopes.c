@@ -3,11 +3,13 @@
 #include "process/scopes.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/text.h"
 #include "file/format.h"
+#include "file/jobs.h"
 #include "file/names.h"
 #include "file/writer.h"
 #include "process/origin.h"
@@ -18,11 +20,12 @@ enum { ANNOUNCED = 256 };
 struct scope {
     uint32_t number, parent;
     double job_size;
-    uint64_t began;
+    uint64_t began, cpu_began;
     uint8_t trace_id[16], span_id[8];
     uint8_t trace_flags, is_job, has_job, expected;
     uint16_t stall_limit;
-    char job[MAX_NAME + 2];
+    uint8_t is_first_run;
+    char job[MAX_NAME + 1];
     char item[MAX_ITEM]; /* filled up with zeros */
 };
 
@@ -35,6 +38,7 @@ static struct {
 static _Thread_local struct current {
     uint32_t scope, scope_epoch;
     uint16_t job, item_size;
+    uint8_t job_row;
     uint64_t scoped_call; /* the latest that was made within `scope` */
     char item[MAX_ITEM];
 } current;
@@ -77,6 +81,7 @@ void scopes_enter(const void *chain, size_t size, struct origin *origin) {
         lock();
         announce(chain, size);
         thread->job = job_of(scope);
+        thread->job_row = scope->has_job ? job_row(thread->job) : 0;
         thread->scope = scope->number;
         thread->scoped_call = 0;
         thread->item_size = (uint16_t)strnlen(scope->item, MAX_ITEM);
@@ -86,6 +91,8 @@ void scopes_enter(const void *chain, size_t size, struct origin *origin) {
     }
     origin->scope = scope->number;
     origin->job = thread->job;
+    origin->job_row = thread->job_row;
+    origin->is_first_run = scope->is_first_run;
     origin->job_size = scope->job_size;
     origin->stall_limit = scope->stall_limit;
     origin->expected = scope->expected;
@@ -108,8 +115,28 @@ void scopes_describe(uint64_t call, struct text *json) {
     if (thread->item_size) text_field(json, "item", thread->item, thread->item_size);
 }
 
+bool scopes_begin_job(const char *name) { return jobs_begin(job_row(name_of(NAME_JOB, name))); }
+
+static void count_run(const struct scope *chain, size_t size, bool raised) {
+    const struct scope *outer = size >= 2 * sizeof *chain && chain[1].has_job ? &chain[1] : NULL;
+    uint64_t now = now_ns(), cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    jobs_end(&(struct run){
+        .job = job_row(job_of(chain)),
+        .outer_job = outer ? job_row(job_of(outer)) : 0,
+        .is_first = chain->is_first_run,
+        .raised = raised,
+        .ns = now - chain->began,
+        .cpu_ns = cpu > chain->cpu_began ? cpu - chain->cpu_began : 0, /* a fork resets the clock */
+        .ended = now,
+        .size = chain->job_size,
+        .item = chain->item,
+    });
+}
+
 void scopes_end(const void *chain, size_t size, bool raised) {
-    if (!header || size < sizeof(struct scope)) return;
+    if (size < sizeof(struct scope)) return;
+    count_run(chain, size, raised);
+    if (!header) return;
     announce(chain, size);
     write_scope(chain, KIND_SCOPE_END, raised);
 }

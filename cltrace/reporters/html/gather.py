@@ -9,6 +9,7 @@ from cltrace.detect.usage import Usage
 from cltrace.detect.workload import Bucket, Key
 from cltrace.diagnosis.idle import idle
 from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.jobs import job_entries
 from cltrace.diagnosis.memory import memory
 from cltrace.driverlog.event import DriverEvent
 from cltrace.evidence.evidence import Evidence
@@ -94,6 +95,7 @@ def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
 
     evidence.each_recording(read)
     report.memory, report.idle = memory(usage.memory), idle(usage.idle)
+    report.jobs = job_entries(usage.jobs, usage.costs)
     views = _Views(
         casebook.table.buckets,
         events,

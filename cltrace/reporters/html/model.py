@@ -6,6 +6,7 @@ from cltrace.detect.facts import Facts
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.idle import IdleEntry
 from cltrace.diagnosis.incident import Incident
+from cltrace.diagnosis.jobs import JobEntry
 from cltrace.diagnosis.memory import DeviceMemory
 from cltrace.diagnosis.silence import Silence
 from cltrace.driverlog.event import DriverEvent
@@ -51,6 +52,7 @@ class Report:
     totals: Totals = field(default_factory=Totals)
     memory: list[DeviceMemory] = field(default_factory=list)
     idle: list[IdleEntry] = field(default_factory=list)
+    jobs: list[JobEntry] = field(default_factory=list)
     stray_events: list[DriverEvent] = field(default_factory=list)
     blind_spots: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from cltrace.detect.workload import BYTES, WORK_ITEMS
-from cltrace.diagnosis.comparison import Change, Comparison, SizeChange
+from cltrace.diagnosis.comparison import Change, Compared, Comparison, NewSize, SizeChange
 from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.reporters.timing import describe_timings
 from cltrace.text import format_bytes, format_seconds, listed, plural, printable
@@ -11,7 +11,7 @@ from cltrace.text import format_bytes, format_seconds, listed, plural, printable
 _COLOURS = {"slower": "red", "faster": "green"}
 
 
-def describe_size(size: SizeChange) -> str:
+def describe_size(size: SizeChange | NewSize) -> str:
     if size.dimension == BYTES:
         return format_bytes(round(size.size))
     if size.dimension == WORK_ITEMS:
@@ -28,34 +28,56 @@ def describe_ratio(change: Change) -> str:
 def _figures(launches: int, change: Change | None, remark: str = "") -> list[str | Text]:
     if change is None:
         return [f"{launches:,}", "", "", "", remark]
-    each = [format_seconds(x) if x else "" for x in (change.old_seconds, change.seconds)]
+    each = [_each(change.old_seconds), _each(change.seconds)]
     verdict = "too few launches" if change.noise is None else change.verdict.replace("_", " ")
     told = Text(remark or verdict, style=_COLOURS.get(change.verdict, ""))
-    return [f"{launches:,}", *each, describe_ratio(change), told]
+    ratio = "" if change.noise is None else describe_ratio(change)
+    return [f"{launches:,}", *each, ratio, told]
+
+
+def _size_rows(row: Compared) -> list[list[str | Text]]:
+    """Each with its own count, so that no launch is listed under another's size."""
+    figures: dict[SizeChange | NewSize, list[str | Text]] = {
+        size: _figures(size.launches, size.change, row.remark) for size in row.sizes
+    }
+    for new in row.new_sizes:
+        figures[new] = [f"{new.launches:,}", "", _each(new.seconds), "", "new size"]
+    by_size = sorted(figures, key=lambda each: each.size)
+    return [[f"  {describe_size(size)}", "", *figures[size]] for size in by_size]
+
+
+def _each(seconds: float) -> str:
+    return format_seconds(seconds) if seconds else ""
 
 
 def print_comparison(comparison: Comparison) -> None:
     out = console()
+    if not comparison.rows:
+        out.print("No launches or transfers.")
+        return
     table = figures_table(
         ["share", "launches", "each before", "each now", "ratio"], "kernel or transfer", "change"
     )
     for row in comparison.rows:
         entry = row.entry
         name = printable(row.entry.kernel)
-        if len(row.sizes) == 1:
+        has_one_size = len(row.sizes) == 1 and not row.new_sizes
+        if has_one_size:
             name += f", {describe_size(row.sizes[0])}"
         share = f"{entry.share:.1%}" if entry.seconds else ""
-        table.add_row(Text(name), share, *_figures(entry.launches, row.change, row.remark))
-        for size in row.sizes if row.sizes[1:] else ():
-            figures = _figures(size.launches, size.change, row.remark)
-            table.add_row(f"  {describe_size(size)}", "", *figures)
+        # The row's own change is over the sizes in common, which may be the least of its launches.
+        is_typical = sum(size.launches for size in row.new_sizes) <= entry.launches / 2
+        whole = (row.change, row.remark) if is_typical else (None, "mostly new sizes")
+        table.add_row(Text(name), share, *_figures(entry.launches, *whole))
+        for cells in () if has_one_size else _size_rows(row):
+            table.add_row(*cells)
     print_trimmed(out, table)
     out.print()
     if gone := [entry.kernel for entry in comparison.gone]:
         out.print(printable(f"No longer run: {listed(gone, most=20)}."))
     out.print(
         "± is the noise: three standard errors, from the spread of the launches within each run. "
-        "What differs between whole runs, such as the clock rate or the host's load, comes on top."
+        "What differs between whole runs, such as the device's clock rate, comes on top."
     )
     for line in describe_timings({row.entry.timing for row in comparison.rows}):
         out.print(line)

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from cltrace.diagnosis.memory import DeviceMemory
+from cltrace.diagnosis.memory import DeviceMemory, MemoryEntry
 from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.text import format_bytes, plural, printable
 
@@ -23,21 +23,35 @@ def _summary(use: DeviceMemory) -> str:
     return summary
 
 
-def print_memory(uses: list[DeviceMemory]) -> None:
+def _holder(entry: MemoryEntry, by_job: bool) -> str:
+    if entry.unused_in_pools:
+        return entry.where
+    if not by_job:
+        return entry.where + (f", in job {entry.job}" if entry.job else "")
+    if entry.job is None:
+        return "no job"
+    return f"{entry.job} (its own peak was {format_bytes(entry.job_peak_bytes or 0)})"
+
+
+def print_memory(uses: list[DeviceMemory], by_job: bool = False) -> None:
     out = console()
     if not uses:
         out.print("No memory was allocated.")
     for use in uses[:_DEVICES_SHOWN]:
         out.print(Text(printable(f"{use.app}, pid {use.pid}, device {use.device}"), style="bold"))
         out.print(_summary(use))
-        table = figures_table(["at the peak", "live", "buffers"], last="allocated at")
+        last = "allocated in" if by_job else "allocated at"
+        table = figures_table(["at the peak", "live", "buffers"], last=last)
         for entry in use.entries[:_LINES_SHOWN]:
             table.add_row(
                 *(format_bytes(entry.bytes_at_peak), format_bytes(entry.live_bytes)),
                 f"{entry.buffers:,}" if entry.buffers else "",
-                Text(printable(entry.where)),
+                Text(printable(_holder(entry, by_job))),
             )
-        print_trimmed(out, table)
+        if use.entries:
+            print_trimmed(out, table)
+        else:
+            out.print("This job held none of it, then or now. Add --by job for its own peak.")
         if rest := use.entries[_LINES_SHOWN:]:
             at_peak = format_bytes(sum(entry.bytes_at_peak for entry in rest))
             live = format_bytes(sum(entry.live_bytes for entry in rest))

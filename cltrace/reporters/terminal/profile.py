@@ -5,6 +5,8 @@ from rich.text import Text
 from cltrace.detect.workload import ENOUGH_SAMPLES, SAMPLED
 from cltrace.diagnosis.idle import IdleEntry
 from cltrace.diagnosis.profile import Profile, ProfileEntry
+from cltrace.diagnosis.start_up import StartUp
+from cltrace.diagnosis.transfers import TransferEntry
 from cltrace.reporters.terminal.printing import console, figures_table, print_trimmed
 from cltrace.reporters.timing import describe_timings
 from cltrace.text import format_bytes, format_seconds, plural, printable
@@ -22,21 +24,36 @@ def _timing(entry: ProfileEntry) -> str:
     return plural(entry.samples, "sample") + (" *" if _is_rough(entry) else "")
 
 
+def _first(entry: ProfileEntry) -> str:
+    seconds = entry.first_launch_seconds
+    if seconds is None:
+        return ""
+    return "< 1 ms" if entry.timing == SAMPLED and seconds < 0.001 else format_seconds(seconds)
+
+
+def _each(entry: ProfileEntry) -> str:
+    each = entry.later_launch_seconds
+    if entry.first_launch_seconds is None and entry.launches:
+        each = entry.seconds / entry.launches
+    return format_seconds(each) if each and not _is_rough(entry) else ""
+
+
 def print_profile(profile: Profile) -> None:
     out = console()
     if not profile.entries:
         out.print("No launches or transfers.")
         return
-    figures = ["share", "time", "launches", "each", "bytes"]
+    has_first = any(entry.first_launch_seconds for entry in profile.entries)
+    figures = ["share", "time", "launches", *["first"] * has_first, "each", "bytes"]
     table = figures_table(figures, "kernel or transfer", "timing")
     for entry in profile.entries:
-        has_mean = entry.seconds and entry.launches and not _is_rough(entry)
         table.add_row(
             Text(printable(entry.kernel)),
             f"{entry.share:.1%}" if entry.seconds else "",
             format_seconds(entry.seconds) if entry.seconds else "",
             f"{entry.launches:,}",
-            format_seconds(entry.seconds / entry.launches) if has_mean else "",
+            *[_first(entry)] * has_first,
+            _each(entry),
             format_bytes(entry.bytes) if entry.bytes else "",
             _timing(entry),
         )
@@ -49,6 +66,49 @@ def print_profile(profile: Profile) -> None:
             f"* Fewer than {ENOUGH_SAMPLES} samples say little: run for longer, or set "
             "CLTRACE_DEVICE_TIMING=1."
         )
+
+
+def _sizes(entry: TransferEntry) -> str:
+    smallest, largest = format_bytes(entry.smallest_bytes), format_bytes(entry.largest_bytes)
+    return smallest if smallest == largest else f"{smallest} to {largest}"
+
+
+def print_transfers(entries: list[TransferEntry], most: int | None = None) -> None:
+    out = console()
+    if not entries:
+        out.print("No transfer was recorded with its line.")
+        return
+    table = figures_table(["time", "calls", "each", "bytes"], "transfer", "line")
+    for entry in entries[:most]:
+        table.add_row(
+            entry.api.removeprefix("clEnqueue"),
+            format_seconds(entry.seconds) if entry.seconds else "",
+            f"{entry.calls:,}",
+            _sizes(entry),
+            format_bytes(entry.bytes),
+            Text(printable(entry.where)),
+        )
+    print_trimmed(out, table)
+    if rest := len(entries) - len(entries[:most]):
+        out.print(f"And {plural(rest, 'more line')}, which --by line lists.")
+
+
+def print_start_up(once: StartUp) -> None:
+    out = console()
+    whose = f", in {once.processes:,} processes together" if once.processes > 1 else ""
+    out.print(Text(f"Start-up{whose}:", style="bold"))
+    builds = f", with {plural(once.builds, 'build')} ({format_seconds(once.build_seconds)})"
+    table = figures_table(["time"], last="spent")
+    table.add_row(
+        format_seconds(once.seconds),
+        f"from the first OpenCL call to the first launch{builds if once.builds else ''}",
+    )
+    if once.later_builds:
+        later = plural(once.later_builds, "build")
+        table.add_row(format_seconds(once.later_build_seconds), f"in {later} after that")
+    launches = plural(once.first_launches, "first launch of a kernel", "first launches of kernels")
+    table.add_row(format_seconds(once.first_launch_seconds), f"in {launches}")
+    print_trimmed(out, table)
 
 
 def print_idle(
