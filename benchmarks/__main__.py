@@ -9,6 +9,7 @@ NAMES = (
     "pipeline",
     "gate",
     "debug",
+    "diff",
     "startup",
     "footprint",
     "ingest",

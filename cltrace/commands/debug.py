@@ -20,6 +20,7 @@ from cltrace.debug.unchecked import find_unchecked
 from cltrace.diagnosis.causes import CAUSES
 from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.source import belongs_to
+from cltrace.diff.folders import finish_run
 from cltrace.errors import CltraceError
 from cltrace.evidence.evidence import Evidence
 from cltrace.hazards import KINDS
@@ -80,6 +81,7 @@ def command(
         environment["CLTRACE_CAPSULE_DIR"] = str(capsules.absolute())
         environment["_CLTRACE_DEBUG_RUN"] = token
         status = _supervise(argv, environment, examiner)
+        finish_run(capsules, token, argv)
     _examine_the_rest(examiner, Path(folder), token, time_limit)
     with opened(Path(folder), run=token) as evidence:
         unchecked = find_unchecked(evidence, names)

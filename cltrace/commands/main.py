@@ -17,6 +17,7 @@ _SUBCOMMANDS = (
     "explain",
     "hazards",
     "replay",
+    "diff",
     "sizes",
     "profile",
     "memory",

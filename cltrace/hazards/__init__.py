@@ -7,6 +7,7 @@ from cltrace.hazards.double_release import DoubleRelease
 from cltrace.hazards.found_by_replay import DataRace, UninitialisedValue
 from cltrace.hazards.growing_handles import GrowingHandles
 from cltrace.hazards.growing_memory import GrowingMemory
+from cltrace.hazards.host_array_changed import HostArrayChanged
 from cltrace.hazards.missing_dependency import MissingDependency
 from cltrace.hazards.released_buffer import ReleasedBuffer
 from cltrace.hazards.repeated_build import RepeatedBuild
@@ -18,6 +19,7 @@ _ALL: tuple[type[HazardFacts], ...] = (
     ReleasedBuffer,
     DoubleRelease,
     UnwrittenBuffer,
+    HostArrayChanged,
     ArgumentType,
     DataRace,
     UninitialisedValue,

@@ -1,6 +1,6 @@
 """What knowing the arguments, and seeing what a launch changed, adds to hazards."""
 
-from tests.debug.running import program, serve
+from tests.debug.running import SCALE, program, serve
 from tests.hazards.found import hazards
 
 RACES = """
@@ -128,3 +128,42 @@ def test_zeros_are_of_every_type(lab):
 
     found = {each["kernels"][0] for each in hazards(lab) if each["cause"] == "argument_type"}
     assert found == {"integers", "copied", "output", "doubles"}
+
+
+def test_a_host_array_that_changes_before_its_write_is_known_to_have_ended(lab):
+    body = """
+        host, data, other = np.ones((32, 32), np.float32), ones(1024), ones(1024)
+        def write(source=host, **options):
+            return cl.enqueue_copy(queue, data, source, is_blocking=False, **options)
+
+        # Each of these is correct.
+        write().wait(); host += 1
+        pending = write(); queue.finish(); host += 1
+        pending = write(); cl.enqueue_copy(queue, host, other)
+        pending = [cl.enqueue_copy(queue, host, ones(1024), is_blocking=False), write()]
+        queue.finish()
+        gate = cl.UserEvent(context)
+        pending = write(wait_for=[gate]); host += 1; gate.set_status(0); queue.finish()
+        square = dict(buffer_origin=(0, 0), host_origin=(16, 2), region=(16, 4))
+        square |= dict(buffer_pitches=(128,), host_pitches=(128,))
+        pending = write(**square); host[2:6, 8:] += 1; queue.finish()
+        pending, ended = write(), threading.Event()
+        pending.set_callback(0, lambda _: ended.set())
+        queue.flush(); ended.wait(); host += 1; queue.finish()
+
+        pending = cl.enqueue_copy(queue, data, host, is_blocking=False)  # wrong
+        host[31, 31] = 0; pending.wait()
+        pending = cl.enqueue_copy(queue, data, host, is_blocking=False, **square)  # wrong
+        host[5, 7] = 0; queue.finish()
+        pending = cl.enqueue_copy(queue, data, host, is_blocking=False)  # wrong
+        host += 1; queue.flush()
+        while pending.command_execution_status: pass
+    """
+    serve(lab, SCALE, body)
+
+    lines = program(SCALE, body).splitlines()
+    found = [each for each in hazards(lab) if each["cause"] == "host_array_changed"]
+    assert sorted(int(each["sites"][0].rpartition(":")[2]) for each in found) == [
+        number for number, line in enumerate(lines, 1) if line.endswith("# wrong")
+    ]
+    assert {each["confidence"] for each in found} == {"confirmed"}

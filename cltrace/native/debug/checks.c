@@ -13,6 +13,7 @@
 #include "debug/debug.h"
 #include "debug/guards.h"
 #include "debug/histories.h"
+#include "debug/host_arrays.h"
 #include "debug/shadows.h"
 #include "debug/sources.h"
 #include "debug/summaries.h"
@@ -58,6 +59,7 @@ void debug_in_child(void) {
     guards_in_child();
     capsule_in_child();
     summaries_in_child();
+    host_arrays_in_child();
 }
 
 void check_note_gap(const struct call *call, const char *what, const struct buffer *buffer) {

@@ -12,6 +12,7 @@
 #include "debug/crashed_builds.h"
 #include "debug/guards.h"
 #include "debug/histories.h"
+#include "debug/host_arrays.h"
 #include "debug/images.h"
 #include "debug/scanners.h"
 #include "debug/sources.h"
@@ -87,6 +88,7 @@ static void keep_argument(const struct call *call, size_t size, const void *valu
 
 void debug_note_call(const struct call *call) {
     histories_note_call(call);
+    host_arrays_note_call(call);
     if (call->slot == SLOT_clSetKernelArg)
         keep_argument(call, call->args[2].size, call->args[3].pointer);
     else if (call->slot == SLOT_clSetKernelArgSVMPointer ||

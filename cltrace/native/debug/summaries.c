@@ -103,6 +103,13 @@ static bool scan_chosen(const struct check *check, bool (*is_chosen)(const struc
     return scan_all(check, scans, count);
 }
 
+/* Zeros tell nothing about which piece of work this is. */
+static uint64_t lineage_of_input(const struct summary *summary) {
+    for (size_t i = 0; i < MAX_BLOCKS; i++)
+        if (summary->blocks[i].magnitudes) return summary->checksum;
+    return 0;
+}
+
 static void store(struct tracked *tracked, uint64_t lineage) {
     const struct summary *written =
         tracked->written.masked ? &tracked->written.summary : &tracked->whole.summary;
@@ -110,7 +117,7 @@ static void store(struct tracked *tracked, uint64_t lineage) {
     history->stored =
         (struct stored){record_summary(tracked), tracked->whole.summary.checksum,
                         written->checksum,       written->nans,
-                        written->infinities,     lineage ? lineage : written->checksum};
+                        written->infinities,     lineage ? lineage : lineage_of_input(written)};
     history->size = tracked->argument->size;
     history->kind = tracked->elements.kind;
 }
@@ -197,10 +204,10 @@ static struct launch_keys keys_of(const struct check *check, uint64_t newest_upl
     for (const struct tracked *each = state.all; each < state.all + check->count; each++) {
         if (!each->history.id) continue;
         keys.inputs = hash_with(keys.inputs, each->before.written_checksum);
+        enum source_kind kind = each->origin.kind;
+        bool is_older = kind == FROM_LAUNCH && each->origin.newest_upload < newest_upload;
         bool is_left_over =
-            is_output(each) &&
-            (each->origin.kind == FROM_NOTHING ||
-             (each->origin.kind == FROM_LAUNCH && each->origin.newest_upload < newest_upload));
+            is_output(each) && (kind == FROM_NOTHING || kind == FROM_FILL || is_older);
         keys.lineage = hash_with(keys.lineage, is_left_over ? 0 : each->before.lineage);
     }
     return keys;

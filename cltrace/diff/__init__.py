@@ -1,0 +1,1 @@
+"""`cltrace diff`: where two runs under `cltrace debug` part, from their summaries."""

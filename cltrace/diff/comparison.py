@@ -1,0 +1,157 @@
+"""Finds the first output that is not identical, and the first that is beyond the tolerance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+
+from cltrace.diff.distance import Distances, have_same_shape, measure
+from cltrace.diff.pairing import Pair, Pairing
+from cltrace.diff.reasons import Cause, Reason, Sides, reasons_for
+from cltrace.diff.records import FIRST_FLOAT, IS_KNOWN, Summaries
+from cltrace.diff.run import Run, beside
+
+# Sums of floats in another order stay below this, and so do the functions that OpenCL bounds.
+DEFAULT_TOLERANCE = 1e-4
+_AT_ONCE = 2048
+_HALF = FIRST_FLOAT
+_ROUNDING_OF_HALVES = 2**-9  # two units in the last place
+
+
+class Excuse(Enum):
+    """Why an output that differs says nothing about the results."""
+
+    ORDER = auto()  # it gathers work that came in another order, and ends the same
+    SIZED_BY_DEVICE = auto()
+    UNKNOWN_TYPE = auto()
+
+
+@dataclass(frozen=True)
+class Difference:
+    sides: Sides
+    position: int
+    relative: float
+    first: Summaries  # one of each run
+    second: Summaries
+    tolerance: float
+
+    @cached_property
+    def reasons(self) -> list[Reason]:
+        return reasons_for(self.sides, self.tolerance)
+
+    @property
+    def cause(self) -> Cause:
+        return next((each.cause for each in self.reasons if not each.cause.is_doubt), Cause.KERNEL)
+
+    @property
+    def has_same_shape(self) -> bool:
+        return bool(have_same_shape(self.first, self.second)[0])
+
+    @property
+    def is_of_known_type(self) -> bool:
+        return bool(self.first["flags"][0] & self.second["flags"][0] & IS_KNOWN)
+
+
+@dataclass
+class Comparison:
+    a: Run
+    b: Run
+    pairing: Pairing
+    tolerance: float
+    is_default: bool  # halves then get more
+    first_unequal: Difference | None = None
+    first_beyond: Difference | None = None
+    largest: float = 0.0  # of those within the tolerance
+    excused: dict[tuple[str, int], tuple[Excuse, Difference]] = field(default_factory=dict)
+    _has_floats: dict[str, bool] = field(default_factory=dict)  # by the kernel's name
+
+    def run(self) -> None:
+        for batch in self.pairing.unequal(_AT_ONCE):
+            for pair, position, distances, at in self._worth_a_look(batch):
+                if self._is_the_end(pair, position, distances, at):
+                    return
+
+    def _outputs(self, batch: list[tuple[int, int, bool]]) -> list[tuple[int, int, int, int]]:
+        """For each argument that either run changed: the row, its position, and two addresses."""
+        found, of_a, of_b = [], self.a.offsets, self.b.offsets
+        for row, (a, b, _) in enumerate(batch):
+            first, second = of_a(a), of_b(b)
+            for at in range(1, min(len(first), len(second)), 2):
+                one, other = first[at], second[at]
+                if one and other and (one != first[at - 1] or other != second[at - 1]):
+                    found.append((row, at // 2, beside(a, one), beside(b, other)))
+        return found
+
+    def _limits(self, summaries: Summaries) -> Summaries:
+        of_halves = max(self.tolerance, _ROUNDING_OF_HALVES * self.is_default)
+        return np.where(summaries["element"] == _HALF, of_halves, self.tolerance)
+
+    def _worth_a_look(
+        self, batch: list[tuple[int, int, bool]]
+    ) -> Iterator[tuple[Pair, int, Distances, int]]:
+        if not (outputs := self._outputs(batch)):
+            return
+        rows, positions, in_a, in_b = zip(*outputs, strict=True)
+        distances = relative, first, _ = measure(self.a, self.b, in_a, in_b)
+        is_unequal, is_within = relative >= 0, relative <= self._limits(first)
+        is_rounding = is_within & (first["element"] >= FIRST_FLOAT)
+        if not self.first_unequal and is_unequal.any():
+            is_rounding[is_unequal.argmax()] = False
+        self.largest = max(self.largest, float(relative[is_within].max(initial=0)))
+        for at in np.flatnonzero(is_unequal & ~is_rounding).tolist():
+            yield Pair(*batch[rows[at]]), positions[at], distances, at
+
+    def _is_the_end(self, pair: Pair, position: int, distances: Distances, at: int) -> bool:
+        name = self.a.kernel_of(pair.a).name
+        if (name, position) in self.excused:
+            return False
+        first, second = distances.a[at : at + 1], distances.b[at : at + 1]
+        relative, limit = float(distances.relative[at]), float(self._limits(first)[0])
+        is_beyond = relative > limit or self._must_be_exact(pair, name, first)
+        if not is_beyond and self.first_unequal:
+            return False
+        sides = Sides(self.a, self.b, self.a.launch(pair.a), self.b.launch(pair.b))
+        difference = Difference(sides, position, relative, first, second, limit)
+        self.first_unequal = self.first_unequal or difference
+        if is_beyond and (excuse := self._excuse(difference)):
+            self.excused[name, position] = excuse, difference
+        elif is_beyond:
+            self.first_beyond = difference
+        return self.first_beyond is not None
+
+    def _must_be_exact(self, pair: Pair, name: str, output: Summaries) -> bool:
+        """Integers from the same integers have no rounding."""
+        if not pair.has_same_inputs or output["element"][0] >= FIRST_FLOAT or not self.is_default:
+            return False
+        if name not in self._has_floats:
+            launch = self.a.launch(pair.a)
+            elements = self.a.summaries([each for each in launch.before if each])["element"]
+            types = " ".join(each.type for each in launch.kernel.parameters)
+            is_declared = any(each in types for each in ("half", "float", "double"))
+            self._has_floats[name] = is_declared or bool((elements >= FIRST_FLOAT).any())
+        return not self._has_floats[name]
+
+    def _excuse(self, difference: Difference) -> Excuse | None:
+        sides, reasons = difference.sides, difference.reasons
+        causes = {each.cause for each in reasons} - {Cause.ROUNDING, Cause.UNWRITTEN}
+        if Cause.SOURCE in causes or any(each.is_from_host for each in reasons):
+            return None
+        if not sides.has_one_driver and not difference.has_same_shape:
+            return Excuse.SIZED_BY_DEVICE
+        if not sides.has_one_driver and not difference.is_of_known_type:
+            return None if causes else Excuse.UNKNOWN_TYPE
+        is_reordered = sides.first.number != sides.second.number
+        if is_reordered and causes == {Cause.EARLIER_CONTENTS}:
+            return Excuse.ORDER if self._is_same_in_the_end(difference) else None
+        return None
+
+    def _is_same_in_the_end(self, difference: Difference) -> bool:
+        sides, position = difference.sides, difference.position
+        one = self.a.launch(self.pairing.last_of_its_kernel("a", sides.first.address))
+        other = self.b.launch(self.pairing.last_of_its_kernel("b", sides.second.address))
+        ends = [each.after[position : position + 1] for each in (one, other)]
+        if not all(each and each[0] for each in ends):
+            return False
+        return bool(measure(self.a, self.b, *ends).relative[0] <= difference.tolerance)

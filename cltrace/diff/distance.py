@@ -1,0 +1,86 @@
+"""How far apart two buffers are, by their summaries: 0 for the same values, and 1 for unlike ones.
+
+A block's mixed sum gives each value a weight of its own, so the two sums differ by about the length
+of the vector of errors. That is held against the length of the vector of values.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cltrace.diff.records import BLOCKS, GREATEST, LEAST, MAGNITUDES, MIXED, Summaries
+from cltrace.diff.run import Run, beside
+
+Reals = NDArray[np.float64]
+_TYPICAL_WEIGHT = 1.53  # they lie between 1 and 2, with either sign
+
+
+def _with_floor(scales: Reals) -> Reals:
+    """A block near zero holds only noise, so it is measured by the median of the others."""
+    scales = np.where(np.isfinite(scales), scales, 0)
+    middle = BLOCKS - 1 - np.count_nonzero(scales, axis=1) // 2
+    floors = np.take_along_axis(np.sort(scales, axis=1), middle[:, None], axis=1)
+    return np.maximum(scales, floors)
+
+
+def by_block(a: Summaries, b: Summaries) -> Reals:
+    first, second = (np.ascontiguousarray(each["blocks"].transpose(2, 0, 1)) for each in (a, b))
+    with np.errstate(all="ignore"):
+        gaps, sizes = abs(first - second), np.maximum(abs(first), abs(second))
+        largest = _with_floor(np.maximum(sizes[LEAST], sizes[GREATEST]))
+        magnitudes = _with_floor(sizes[MAGNITUDES])
+        length = np.sqrt(largest) * np.sqrt(magnitudes) * _TYPICAL_WEIGHT
+        of_sums = np.fmax(gaps[MAGNITUDES] / magnitudes, gaps[MIXED] / length)
+        has_sums = np.isfinite(sizes[MAGNITUDES] + sizes[MIXED])  # else they have overflowed
+        of_extremes = np.maximum(gaps[LEAST], gaps[GREATEST]) / largest
+        found: Reals = np.fmin(np.fmax(np.fmax(of_extremes, of_sums * has_sums), 0), 1)
+    return found
+
+
+def have_same_shape(a: Summaries, b: Summaries) -> NDArray[np.bool_]:
+    same: NDArray[np.bool_] = (a["count"] == b["count"]) & (a["element"] == b["element"])
+    return same
+
+
+def _relative(a: Summaries, b: Summaries) -> Reals:
+    """Below 0 for those that are identical."""
+    found: Reals = by_block(a, b).max(axis=1)
+    found[(a["nans"] != b["nans"]) | (a["infinities"] != b["infinities"])] = 1
+    found[a["checksum"] == b["checksum"]] = -1
+    found[~have_same_shape(a, b)] = 1
+    return found
+
+
+class Distances(NamedTuple):
+    relative: Reals  # below 0 for those that are identical
+    a: Summaries  # the two that it was measured on
+    b: Summaries
+
+
+def _written_only(run: Run, addresses: Sequence[int], whole: Summaries) -> Summaries:
+    pairs = zip(addresses, whole["written_only"].tolist(), strict=True)
+    return run.summaries([beside(each, offset) or each for each, offset in pairs])
+
+
+def measure(a: Run, b: Run, in_a: Sequence[int], in_b: Sequence[int]) -> Distances:
+    """Each takes the nearer of all the values and the written ones.
+
+    The second leaves out what nothing has written, and by chance any value that a kernel wrote
+    over the same old one.
+    """
+    first, second = a.summaries(in_a), b.summaries(in_b)
+    relative = _relative(first, second)
+    again = np.flatnonzero((relative >= 0) & (first["written_only"] | second["written_only"] > 0))
+    if not len(again):
+        return Distances(relative, first, second)
+    one = _written_only(a, [in_a[each] for each in again.tolist()], first[again])
+    other = _written_only(b, [in_b[each] for each in again.tolist()], second[again])
+    of_written = _relative(one, other)
+    nearer = of_written < relative[again]
+    first, second = first.copy(), second.copy()
+    one, other = one[nearer], other[nearer]
+    first[again[nearer]], second[again[nearer]] = one, other
+    relative[again[nearer]] = of_written[nearer]
+    return Distances(relative, first, second)
