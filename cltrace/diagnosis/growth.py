@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from cltrace.detect.jobs import JobRuns
+from cltrace.detect.figures import JobRuns
 from cltrace.detect.workload import BYTES, WORK_ITEMS, Bucket, Key
 from cltrace.diagnosis.comparison import FEWEST_LAUNCHES
 from cltrace.diagnosis.profile import takes_device_time

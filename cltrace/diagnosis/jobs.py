@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cltrace.detect.costs import Cost, Costs
-from cltrace.detect.jobs import JobRuns, SlowRun
+from cltrace.detect.figures import Cost, Costs, JobRuns, SlowRun
 from cltrace.recording import apis
 from cltrace.recording.jobs import DURATION_BOUNDS_NS
 

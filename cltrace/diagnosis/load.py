@@ -1,6 +1,6 @@
 """How much of a longer time a busier machine explains."""
 
-from cltrace.detect.usage import RunTime
+from cltrace.detect.figures import RunTime
 
 # The stretch foretells a time only roughly, so an equally busy machine is allowed this power of it:
 # 6% on two cores that the program fills by itself, and 32% beside three other busy processes.

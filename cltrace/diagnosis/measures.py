@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from cltrace.detect.costs import Cost, CostKey, Costs
-from cltrace.detect.jobs import JobRuns, Runs
-from cltrace.detect.usage import Usage
+from cltrace.detect.figures import Cost, CostKey, Costs, Figures, JobRuns, Runs
 from cltrace.detect.workload import Bucket, Key
 from cltrace.diagnosis import growth, load
 from cltrace.diagnosis.comparison import FEWEST_LAUNCHES, LEAST_CHANGE, standard_margin
@@ -43,7 +41,7 @@ _AMOUNTS: dict[str, Callable[[CostKey, Cost], float]] = {
 
 class Release(NamedTuple):
     buckets: Mapping[Key, Bucket]
-    usage: Usage
+    usage: Figures
 
 
 class Part(NamedTuple):
@@ -166,7 +164,7 @@ def _exact(job: str | None, what: str, now: float, before: float, factor: float)
     return Measure(job, what, now, before, factor, least=now, most=now)
 
 
-def _of_job(name: str, new: Usage, old: Usage, kernels_size: float) -> Iterator[Measure]:
+def _of_job(name: str, new: Figures, old: Figures, kernels_size: float) -> Iterator[Measure]:
     """A process's first run also sets things up, so it counts only where there is no other."""
     job, old_job = new.jobs[name], old.jobs[name]
     by_first = not (job.later.count and old_job.later.count) and job.first.count > 0
@@ -223,8 +221,8 @@ def _lone(seconds: float, count: int = 1) -> _Time:
 
 def _timed(
     job: str | None,
-    new: Usage,
-    old: Usage,
+    new: Figures,
+    old: Figures,
     times: tuple[_Time, _Time],
     old_times: tuple[_Time, _Time],
     factor: float,

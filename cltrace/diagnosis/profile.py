@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cltrace.detect.costs import Cost, Costs
+from cltrace.detect.figures import Cost, Costs
 from cltrace.detect.workload import COUNTED_ONCE, DEVICE, SAMPLED, Bucket, Key
 from cltrace.recording import apis
 from cltrace.recording.model import UNNAMED

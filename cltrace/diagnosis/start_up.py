@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from cltrace.detect.costs import total_of
-from cltrace.detect.usage import Usage
+from cltrace.detect.figures import Figures, total_of
 from cltrace.recording import apis
 
 
@@ -21,7 +20,7 @@ class StartUp:
     first_launch_seconds: float
 
 
-def start_up_of(usage: Usage) -> StartUp:
+def start_up_of(usage: Figures) -> StartUp:
     builds = [(key, cost) for key, cost in usage.costs.items() if key.role == apis.BUILD]
     early = total_of(cost for key, cost in builds if key.is_start_up)
     later = total_of(cost for key, cost in builds if not key.is_start_up)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from cltrace.detect.costs import Cost, Costs
+from cltrace.detect.figures import Cost, Costs
 from cltrace.recording import apis
 from cltrace.recording.model import Line
 from cltrace.text import format_site

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from cltrace.detect.jobs import JobRuns, SlowRun
+from cltrace.detect.figures import JobRuns, SlowRun
 from cltrace.diagnosis.jobs import quantile
 from cltrace.recording import layout
 from cltrace.recording.jobs import DURATION_BOUNDS_NS

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from cltrace.detect.jobs import SlowRun
+from cltrace.detect.figures import SlowRun
 from cltrace.diagnosis.jobs import JobEntry
 from cltrace.recording import layout
 from cltrace.recording.model import UNNAMED
