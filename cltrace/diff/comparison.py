@@ -11,7 +11,7 @@ from cltrace.diff.distance import Distances, have_same_shape, measure
 from cltrace.diff.pairing import Pair, Pairing
 from cltrace.diff.reasons import Cause, Reason, Sides, reasons_for
 from cltrace.diff.records import FIRST_FLOAT, IS_KNOWN, Summaries
-from cltrace.diff.run import Run, beside
+from cltrace.diff.run import Run
 
 # Sums of floats in another order stay below this, and so do the functions that OpenCL bounds.
 DEFAULT_TOLERANCE = 1e-4
@@ -73,17 +73,6 @@ class Comparison:
                 if self._is_the_end(pair, position, distances, at):
                     return
 
-    def _outputs(self, batch: list[tuple[int, int, bool]]) -> list[tuple[int, int, int, int]]:
-        """For each argument that either run changed: the row, its position, and two addresses."""
-        found, of_a, of_b = [], self.a.offsets, self.b.offsets
-        for row, (a, b, _) in enumerate(batch):
-            first, second = of_a(a), of_b(b)
-            for at in range(1, min(len(first), len(second)), 2):
-                one, other = first[at], second[at]
-                if one and other and (one != first[at - 1] or other != second[at - 1]):
-                    found.append((row, at // 2, beside(a, one), beside(b, other)))
-        return found
-
     def _limits(self, summaries: Summaries) -> Summaries:
         of_halves = max(self.tolerance, _ROUNDING_OF_HALVES * self.is_default)
         return np.where(summaries["element"] == _HALF, of_halves, self.tolerance)
@@ -91,17 +80,24 @@ class Comparison:
     def _worth_a_look(
         self, batch: list[tuple[int, int, bool]]
     ) -> Iterator[tuple[Pair, int, Distances, int]]:
-        if not (outputs := self._outputs(batch)):
-            return
-        rows, positions, in_a, in_b = zip(*outputs, strict=True)
-        distances = relative, first, _ = measure(self.a, self.b, in_a, in_b)
+        launches = np.array(batch, np.int64)
+        in_a, in_b = self.a.summaries_of(launches[:, 0]), self.b.summaries_of(launches[:, 1])
+        shared = min(in_a.shape[1], in_b.shape[1])
+        (a_before, a_after), (b_before, b_after) = (
+            each[:, :shared].transpose(2, 0, 1) for each in (in_a, in_b)
+        )
+        is_output = (a_before != a_after) | (b_before != b_after)
+        is_output &= (a_after != 0) & (b_after != 0)
+        rows, positions = is_output.nonzero()
+        distances = measure(self.a, self.b, a_after[is_output], b_after[is_output])
+        relative, first = distances.relative, distances.a
         is_unequal, is_within = relative >= 0, relative <= self._limits(first)
         is_rounding = is_within & (first["element"] >= FIRST_FLOAT)
         if not self.first_unequal and is_unequal.any():
             is_rounding[is_unequal.argmax()] = False
         self.largest = max(self.largest, float(relative[is_within].max(initial=0)))
         for at in np.flatnonzero(is_unequal & ~is_rounding).tolist():
-            yield Pair(*batch[rows[at]]), positions[at], distances, at
+            yield Pair(*batch[int(rows[at])]), int(positions[at]), distances, at
 
     def _is_the_end(self, pair: Pair, position: int, distances: Distances, at: int) -> bool:
         name = self.a.kernel_of(pair.a).name

@@ -4,14 +4,13 @@ A block's mixed sum gives each value a weight of its own, so the two sums differ
 of the vector of errors. That is held against the length of the vector of values.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cltrace.diff.records import BLOCKS, GREATEST, LEAST, MAGNITUDES, MIXED, Summaries
-from cltrace.diff.run import Run, beside
+from cltrace.diff.run import Addresses, Run, beside
 
 Reals = NDArray[np.float64]
 _TYPICAL_WEIGHT = 1.53  # they lie between 1 and 2, with either sign
@@ -59,12 +58,12 @@ class Distances(NamedTuple):
     b: Summaries
 
 
-def _written_only(run: Run, addresses: Sequence[int], whole: Summaries) -> Summaries:
-    pairs = zip(addresses, whole["written_only"].tolist(), strict=True)
-    return run.summaries([beside(each, offset) or each for each, offset in pairs])
+def _written_only(run: Run, addresses: Addresses, whole: Summaries) -> Summaries:
+    others = beside(addresses, whole["written_only"].astype(np.int64))
+    return run.summaries(np.where(others, others, addresses))
 
 
-def measure(a: Run, b: Run, in_a: Sequence[int], in_b: Sequence[int]) -> Distances:
+def measure(a: Run, b: Run, in_a: ArrayLike, in_b: ArrayLike) -> Distances:
     """Each takes the nearer of all the values and the written ones.
 
     The second leaves out what nothing has written, and by chance any value that a kernel wrote
@@ -75,11 +74,10 @@ def measure(a: Run, b: Run, in_a: Sequence[int], in_b: Sequence[int]) -> Distanc
     again = np.flatnonzero((relative >= 0) & (first["written_only"] | second["written_only"] > 0))
     if not len(again):
         return Distances(relative, first, second)
-    one = _written_only(a, [in_a[each] for each in again.tolist()], first[again])
-    other = _written_only(b, [in_b[each] for each in again.tolist()], second[again])
+    one = _written_only(a, np.asarray(in_a)[again], first[again])
+    other = _written_only(b, np.asarray(in_b)[again], second[again])
     of_written = _relative(one, other)
     nearer = of_written < relative[again]
-    first, second = first.copy(), second.copy()
     one, other = one[nearer], other[nearer]
     first[again[nearer]], second[again[nearer]] = one, other
     relative[again[nearer]] = of_written[nearer]

@@ -44,13 +44,13 @@ class Pairing:
     def __init__(self, a: Run, b: Run) -> None:
         self._db = db = sqlite3.connect("")  # a private temporary file
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA threads = 2; PRAGMA temp_store = FILE")
-        self.launches = []
+        self.launches: list[int] = []
         for side, run in (("a", a), ("b", b)):
             db.execute(f"CREATE TABLE {side} (id INTEGER PRIMARY KEY, {_COLUMNS})")
             db.execute(f"CREATE TABLE paired_{side} (id INTEGER PRIMARY KEY, partner)")
             insert = f"INSERT INTO {side} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
             self.launches.append(db.executemany(insert, run.keys()).rowcount)
-        self.pairs = 0
+        self.pairs = self._pair_the_common_start()
         db.execute("CREATE TABLE facts AS SELECT 0 AS items_agree")
         for number, (key, condition) in enumerate(_PASSES):
             if self.pairs == min(self.launches):
@@ -65,6 +65,17 @@ class Pairing:
     def _one(self, query: str, *values: int) -> tuple[int, ...] | None:
         found: tuple[int, ...] | None = self._db.execute(query, values).fetchone()
         return found
+
+    def _pair_the_common_start(self) -> int:
+        """As far as both did the same work in the same order, nothing needs sorting."""
+        parted = self._one(
+            "SELECT id - 1 FROM a CROSS JOIN b USING (id) "
+            "WHERE a.lineage != b.lineage OR a.item != b.item LIMIT 1"
+        )
+        count = parted[0] if parted else min(self.launches)
+        for side in "ab":
+            self._db.execute(f"INSERT INTO paired_{side} SELECT id, id FROM a LIMIT ?", [count])
+        return count
 
     def _note_whether_items_agree(self) -> None:
         """If some do, an item that only one run has is other work."""

@@ -2,11 +2,12 @@
 
 import functools
 import os
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from cltrace.capsule.model import Placed
 from cltrace.diff import records
@@ -35,14 +36,16 @@ _OFFSET = (1 << _OFFSET_BITS) - 1
 _CHUNK, _MOST_OPEN, _MOST_ARGUMENTS, _LARGEST_RECORD = 2**20, 64, 1024, 2**28
 
 
-def beside(address: int, offset: int) -> int:
+_READ_WITH_A_RECORD = 4096  # bytes between two of them, to save a system call
+
+Addresses = NDArray[np.int64]
+_A = TypeVar("_A", int, Addresses)
+
+
+def beside(address: _A, offset: _A) -> _A:
     """The address of an offset in the same file; 0 stays 0."""
-    return offset and address & ~_OFFSET | offset & _OFFSET
-
-
-@functools.cache
-def _offsets(count: int) -> struct.Struct:
-    return struct.Struct(f"<{2 * count}Q")
+    found: _A = (address & ~_OFFSET | offset & _OFFSET) * (offset != 0)
+    return found
 
 
 class Run:
@@ -58,17 +61,34 @@ class Run:
         while self._open:
             os.close(self._open.popitem()[1])
 
-    def _read(self, address: int, size: int) -> bytes:
-        number = address >> _OFFSET_BITS
+    def _read_each(self, number: int, offsets: list[int], size: int) -> list[bytes]:
         try:
             if (file := self._open.get(number)) is None:
                 if len(self._open) == _MOST_OPEN:
                     os.close(self._open.pop(next(iter(self._open))))
                 file = os.open(self._paths[number], os.O_RDONLY | os.O_NONBLOCK)
                 self._open[number] = file
-            return os.pread(file, size, address & _OFFSET)
+            return [os.pread(file, size, each) for each in offsets]
         except OSError as error:
-            raise CltraceError(f"{self._name(address)}: {error.strerror}") from error
+            raise CltraceError(f"{self._paths[number]}: {error.strerror}") from error
+
+    def _read(self, address: int, size: int) -> bytes:
+        return self._read_each(address >> _OFFSET_BITS, [address & _OFFSET], size)[0]
+
+    def _gather(self, addresses: Addresses, size: int) -> NDArray[np.int64]:
+        """A row of words for each. What lies beyond the end of its file is zeros."""
+        rows, numbers = np.empty(len(addresses), f"S{size}"), addresses >> _OFFSET_BITS
+        for number in np.unique(numbers).tolist():
+            chosen = numbers == number
+            offsets = addresses[chosen] & _OFFSET
+            start, span = int(offsets.min()), int(np.ptp(offsets)) + size
+            if span > _READ_WITH_A_RECORD * len(offsets):
+                rows[chosen] = self._read_each(number, offsets.tolist(), size)
+                continue
+            whole = self._read_each(number, [start], span)[0].ljust(span, b"\0")
+            at_each_byte = np.ndarray(span - size + 1, rows.dtype, whole, strides=(1,))
+            rows[chosen] = at_each_byte[offsets - start]
+        return rows.view("<i8").reshape(len(addresses), size // 8)
 
     def _name(self, address: int) -> str:
         return str(self._paths[address >> _OFFSET_BITS])
@@ -129,16 +149,18 @@ class Run:
     def _kernel(self, address: int) -> Kernel:
         return from_json(self._json(address, Kind.KERNEL), Kernel, self._name(address))
 
-    def offsets(self, address: int) -> tuple[int, ...]:
-        """Of a launch's summaries: each argument's before and after. This is the hot path."""
-        record = self._read(address, 512)
-        count = LAUNCH_COUNTS.unpack_from(record, LAUNCH_COUNTS_AT)[2]
-        try:
-            if LAUNCH_SUMMARIES_AT + 16 * count > len(record):
-                record = self._record(address, Kind.LAUNCH)
-            return _offsets(min(count, _MOST_ARGUMENTS)).unpack_from(record, LAUNCH_SUMMARIES_AT)
-        except struct.error:
-            raise self._damaged(address) from None
+    def summaries_of(self, launches: Addresses, room: int = 8) -> Addresses:
+        """By launch and argument, the addresses of the summaries before and after it; else 0."""
+        start = LAUNCH_SUMMARIES_AT // 8
+        words = self._gather(launches, LAUNCH_SUMMARIES_AT + 16 * room)
+        counts = words[:, start - 1]
+        if (most := int(counts.max())) > _MOST_ARGUMENTS:
+            raise self._damaged(int(launches[counts.argmax()]))
+        if most > room:
+            return self.summaries_of(launches, most)
+        offsets = words[:, start:].reshape(-1, room, 2)[:, : max(most, 0)]
+        offsets[np.arange(offsets.shape[1]) >= counts[:, None]] = 0
+        return beside(launches[:, None, None], offsets)
 
     def kernel_of(self, address: int) -> Kernel:
         counts = self._read(address + LAUNCH_COUNTS_AT, LAUNCH_COUNTS.size)
@@ -148,24 +170,23 @@ class Run:
         record, name = self._record(address, Kind.LAUNCH), self._name(address)
         _, number, count = LAUNCH_COUNTS.unpack_from(record, LAUNCH_COUNTS_AT)
         kernel = self.kernel_of(address)
-        summaries = [beside(address, each) for each in self.offsets(address)]
         fields = parse_json(
             record[LAUNCH_SUMMARIES_AT + 16 * count :].decode(errors="replace"), name
         )
         values = fields.get("values") if isinstance(fields, dict) else None
         if not isinstance(values, list) or not len(values) == len(kernel.parameters) == count:
             raise self._damaged(address)
+        before, after = self.summaries_of(np.array([address]))[0].T.tolist()
         settings = from_plain(fields, Settings, name)
-        return Launch(address, kernel, number, settings, values, summaries[::2], summaries[1::2])
+        return Launch(address, kernel, number, settings, values, before, after)
 
-    def summaries(self, addresses: Sequence[int]) -> Summaries:
-        size, read = SUMMARY.itemsize, self._read
-        joined = b"".join([read(each, size).ljust(size, b"\0") for each in addresses])
-        found = np.frombuffer(joined, SUMMARY)
+    def summaries(self, given: ArrayLike) -> Summaries:
+        addresses = np.asarray(given, np.int64)
+        found = self._gather(addresses, SUMMARY.itemsize).view(SUMMARY)[:, 0]
         is_sound = (found["kind"] == Kind.SUMMARY) & (found["origin"] <= max(Origin))
         is_sound &= (found["element"] < len(records.ELEMENTS)) & (found["block_length"] > 0)
         if not is_sound.all():
-            raise self._damaged(addresses[int(is_sound.argmin())])
+            raise self._damaged(int(addresses[is_sound.argmin()]))
         return found
 
     def written_at(self, summary: int) -> str | None:
