@@ -19,6 +19,7 @@ _SUBCOMMANDS = (
     "replay",
     "diff",
     "sizes",
+    "top",
     "profile",
     "memory",
     "driver-log",

@@ -23,6 +23,12 @@ class Stream:
         self.assembler = Assembler(recording.slots)
         self.lost = 0
 
+    def skip_to(self, seq: int) -> None:
+        """Before the first read. An earlier call is then seen only if it was carried forward."""
+        if seq > self.cursor.next_seq:
+            self.assembler.feed(seq - self.cursor.next_seq, NO_RECORDS)
+            self.cursor.next_seq = seq
+
     def read(self, until: int | None = None) -> Batch | None:
         chunk = self.cursor.read(until)
         if chunk is None:

@@ -14,6 +14,7 @@ import cltrace_exporter
 from cltrace import hazards
 from cltrace.commands.main import main
 from cltrace.diagnosis import causes
+from cltrace.diagnosis.activity import Activity
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.jobs import JobEntry
 from cltrace.diagnosis.sizes import Forecast
@@ -126,6 +127,7 @@ def json_fields():
         "health ": DeviceHealth,
         "doctor ": CheckResult,
         "explain ": Incident,
+        "top ": Activity,
         "profile --by job ": JobEntry,
         "profile --by line ": TransferEntry,
         "sizes dimensions.bytes.forecasts.": Forecast,

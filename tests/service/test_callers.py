@@ -219,3 +219,27 @@ def test_whoever_can_read_the_store_sees_everything(above, folder, file, in_grou
             ["cat", store], user=user.pw_uid, group=user.pw_gid, extra_groups=[]
         )
         assert (reading.returncode == 0) == expected
+
+
+@needs_root
+def test_the_front_page_shows_a_caller_only_their_own_running_processes(exporter, node):
+    running = {uid: Synthetic(node.folder, f"<i>{name}-now") for uid, name in NAMES.items()}
+    for uid, process in running.items():
+        os.chown(process.path, uid, -1)
+        process.launch("warp")
+
+    apps = {uid: {x["app"] for x in listed(exporter, "/", uid)} for uid in (0, ALICE, CAROL)}
+    status, page = get(exporter, "/", ALICE)
+    relayed = {"Via": "a proxy"}
+    relayed_status, relayed_page = get(exporter, "/", 0, relayed)
+
+    assert apps == {0: {"<i>alice-now", "<i>bob-now"}, ALICE: {"<i>alice-now"}, CAROL: set()}
+    assert (status, relayed_status) == (200, 200)
+    assert all(x in page for x in ("&lt;i&gt;alice-now", "unfinished command: warp", "your own"))
+    assert "bob-now" not in page
+    assert "-now" not in relayed_page
+    assert 'href="metrics"' in relayed_page
+    assert get(exporter, "/?format=json", 0, relayed)[0] == 403
+    for process in running.values():
+        process.finish()
+        process.end()

@@ -254,7 +254,7 @@ struct cost {
     uint64_t calls, waits, bytes;
     uint64_t host_ns; /* inside the calls, and while the driver compiled their kernel */
     uint64_t sampled_ns, device_ns, samples;
-    uint64_t smallest, largest; /* bytes */
+    uint64_t smallest, largest; /* bytes; 0 for launches */
 };
 
 /* The records. */

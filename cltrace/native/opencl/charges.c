@@ -20,6 +20,10 @@
 
 static struct {
     bool has_launched;
+    struct recent_launch {
+        uint32_t subject;
+        uint16_t cost;
+    } recent[64];
     uint8_t launched[(UINT16_MAX + 1) / 8]; /* a bit for each kernel's name */
 } charges;
 
@@ -56,17 +60,37 @@ __attribute__((noinline)) static void charge_cost(struct call *call, bool is_fir
     }
     call->cost = cost_number(key);
     struct cost *cost = cost_at(call->cost);
-    if (!cost->calls || begin->bytes < cost->smallest) cost->smallest = begin->bytes;
-    if (begin->bytes > cost->largest) cost->largest = begin->bytes;
+    uint64_t size = begin->api == API_clEnqueueNDRangeKernel ? 0 : begin->bytes;
+    if (!cost->calls || size < cost->smallest) cost->smallest = size;
+    if (size > cost->largest) cost->largest = size;
     cost->calls++;
     cost->waits += begin->flags & CALL_BLOCKING;
 }
 
+/* Loops repeat their launches. Their sizes are left to the totals. */
+static void charge_launch_in_job(struct call *call) {
+    uint16_t kernel = call->body.begin.kernel;
+    const struct origin *origin = &call->origin;
+    uint32_t subject =
+        (uint32_t)kernel << 16 | (uint32_t)origin->is_first_run << 8 | origin->job_row;
+    struct recent_launch *recent = &charges.recent[kernel % LENGTH(charges.recent)];
+    if (recent->subject == subject) {
+        call->cost = recent->cost;
+        cost_at(call->cost)->calls++;
+        return;
+    }
+    charge_cost(call, false);
+    *recent = (struct recent_launch){subject, call->cost};
+}
+
 void charge_call(struct call *call, bool is_new_total) {
     const struct begin_body *begin = &call->body.begin;
-    bool is_launch = begin->api == API_clEnqueueNDRangeKernel;
-    bool is_first = is_launch && is_new_total && is_first_launch(begin->kernel);
-    if (!is_launch || is_first || call->origin.job_row) charge_cost(call, is_first);
+    if (begin->api != API_clEnqueueNDRangeKernel)
+        charge_cost(call, false);
+    else if (is_new_total && is_first_launch(begin->kernel))
+        charge_cost(call, true);
+    else if (call->origin.job_row)
+        charge_launch_in_job(call);
 }
 
 void charge_return(const struct call *call, bool succeeded, uint64_t host_ns) {

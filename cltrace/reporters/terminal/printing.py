@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -48,7 +48,7 @@ def figures_table(figures: list[str], first: str = "", last: str = "") -> Table:
     return table
 
 
-def print_trimmed(out: Console, table: Table) -> None:
+def print_trimmed(out: Console, table: RenderableType) -> None:
     with out.capture() as captured:
         out.print(table)
     out.file.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())

@@ -1,4 +1,4 @@
-"""/metrics, /healthz, /runbook, and who may see /incidents and /hazards."""
+"""/metrics, /healthz, /runbook, and who may see the front page, /incidents and /hazards."""
 
 import gzip
 import ipaddress
@@ -14,6 +14,7 @@ from cltrace.store.store import FILE_NAME
 from cltrace_exporter.daemon import Daemon
 from cltrace_exporter.web import hazards, incidents
 from cltrace_exporter.web.callers import may_read, uid_of_peer
+from cltrace_exporter.web.front import FrontPage
 from cltrace_exporter.web.pages import StoreView, html_page
 from cltrace_exporter.web.request import Request
 from cltrace_exporter.web.response import Response, refusal
@@ -35,6 +36,7 @@ class Routes:
     def __init__(self, daemon: Daemon, on_loopback: bool, serve_incidents: bool | None) -> None:
         self._daemon = daemon
         self._on_loopback, self._serve_incidents = on_loopback, serve_incidents
+        self._front = FrontPage(daemon.settings.folder)
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
 
@@ -44,6 +46,8 @@ class Routes:
             return self._metrics(headers)
         if path == "/healthz":
             return self._health()
+        if path == "/":
+            return self._front.respond(self._view_for(request), request)
         if path == "/runbook":
             return html_page(render("runbook.html"))
         for prefix, respond in _GUARDED.items():
@@ -52,9 +56,9 @@ class Routes:
                 if isinstance(view, Response):
                     return view
                 return respond(view, path, request.query, headers.get("accept", ""))
-        status = HTTPStatus.OK if path == "/" else HTTPStatus.NOT_FOUND
         return refusal(
-            status, "cltrace-exporter serves /metrics, /healthz, /runbook, /incidents and /hazards."
+            HTTPStatus.NOT_FOUND,
+            "cltrace-exporter serves /metrics, /healthz, /runbook, /incidents and /hazards.",
         )
 
     def _metrics(self, headers: Mapping[str, str]) -> Response:
