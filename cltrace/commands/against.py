@@ -42,7 +42,9 @@ def compare_with(
             raise CltraceError(f"job {job!r} cannot be compared: it must have ended in both runs")
         own = [row for row in measures.rows if row.job == job]
         measures = replace(measures, rows=own, unjudged=[])
-        kernels = Comparison([], [])  # their times by size are over all jobs
+        by = "job"  # the kernels' times by size are over all jobs
+    if by == "job":
+        kernels = Comparison([], [])
     if by == "kernel":
         measures = replace(measures, rows=[], unjudged=[])
     elif any(each.usage.lacks_costs for each in (new, old)):
@@ -53,18 +55,20 @@ def compare_with(
         print_json(idle(new.usage.idle))
     elif only_idle:
         print_idle(idle(new.usage.idle), idle(old.usage.idle), in_full=True)
-    elif as_json and (job or by == "job"):
+    elif as_json and by == "job":
         print_json([_plain_measure(row) for row in measures.rows])
     elif as_json:
         for line in describe_timings((), kernels.false_times):
             complain(line)
         print_json([_plain(row) for row in kernels.rows])
     elif not evidence.is_empty:
-        _print(kernels, measures, new, old, "job" if job else by)
+        _print(kernels, measures, new, old, by)
     if fail_above is not None:
         trips = _tell_of_kernels(kernels, fail_above) | _tell_of_measures(measures, fail_above)
         gate(trips, silence_of(unreadable_files=len(evidence.unreadable + earlier.unreadable)))
         is_timed = any(row.measure == TIME for row in measures.rows)
+        if by == "job" and not is_timed:
+            raise CltraceError("no time could be compared: both runs need a job or a launch")
         if not is_timed and not any(row.entry.is_kernel and row.is_judged for row in kernels.rows):
             raise CltraceError(
                 f"no kernel could be compared: both runs need {FEWEST_LAUNCHES} launches of one "

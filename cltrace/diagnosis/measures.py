@@ -24,6 +24,7 @@ HOST = "work on the host"
 
 # A smaller rise is no change, however large its ratio. The counts are means over runs.
 _LEAST_RISE = {LAUNCHES: 0.1, WAITS: 0.1, BUILDS: 0.1, BYTES: 4096, PEAK_MEMORY: 4096}
+_NEGLIGIBLE_SHARE_OF_PEAK = 0.05  # a job's rise in memory, against its process's peak
 # The margin of a time that was taken too few times to show its spread.
 _LONE_SHARE = 0.1
 _LONE_SECONDS = 0.05
@@ -63,6 +64,7 @@ class Measure:
     least: float  # what is left of `now` without the noise
     most: float
     part: Part | None = None
+    negligible: float = 0  # a rise that is no change here, beyond the measure's usual one
 
     @property
     def expected(self) -> float:
@@ -72,9 +74,13 @@ class Measure:
     def ratio(self) -> float | None:
         return self.now / self.expected if self.expected else None
 
+    @property
+    def _least_change(self) -> float:
+        return max(_LEAST_RISE.get(self.measure, 0), self.negligible)
+
     def exceeds(self, ratio: float) -> bool:
         rise = self.least - self.expected
-        is_change = rise > max(_LEAST_RISE.get(self.measure, 0), LEAST_CHANGE * self.expected)
+        is_change = rise > max(self._least_change, LEAST_CHANGE * self.expected)
         return is_change and self.least > ratio * self.expected
 
     def could_hide(self, ratio: float) -> bool:
@@ -84,7 +90,7 @@ class Measure:
     def change(self) -> str:
         if self.exceeds(1):
             return "more"
-        if self.most < (1 - LEAST_CHANGE) * self.before - _LEAST_RISE.get(self.measure, 0):
+        if self.most < (1 - LEAST_CHANGE) * self.before - self._least_change:
             return "less"
         return "same" if self.least == self.most else "within_noise"
 
@@ -184,7 +190,12 @@ def _of_job(name: str, new: Figures, old: Figures, kernels_size: float) -> Itera
     # Its results may stay on the device, and the peak follows its largest input.
     kept = max(job.count / old_job.count, 1)
     largest = job.largest_size / old_job.largest_size if old_job.largest_size else 1
-    yield _exact(name, PEAK_MEMORY, job.peak_bytes, old_job.peak_bytes, kept * max(size, largest))
+    peak = _exact(name, PEAK_MEMORY, job.peak_bytes, old_job.peak_bytes, kept * max(size, largest))
+    yield replace(peak, negligible=_NEGLIGIBLE_SHARE_OF_PEAK * _peak(old))
+
+
+def _peak(usage: Figures) -> int:
+    return max((use.memory.peak for use in usage.memory), default=0)
 
 
 def _chosen_runs(name: str, job: JobRuns, costs: Costs, by_first: bool) -> tuple[Runs, Costs]:
@@ -288,6 +299,6 @@ def _whole_counts(new: Release, old: Release, inputs: float, size: float) -> Ite
         yield from_costs(BUILDS, max(inputs, workers))
     else:
         yield from_buckets(BYTES, lambda key, bucket: bucket.bytes * (not key.is_kernel))
-    now, before = (max((use.memory.peak for use in x.usage.memory), default=0) for x in (new, old))
+    now, before = _peak(new.usage), _peak(old.usage)
     if now and before and not (new.usage.is_partial or old.usage.is_partial):
         yield _exact(None, PEAK_MEMORY, now, before, factor)

@@ -104,6 +104,7 @@ def test_a_build_for_each_input_and_a_higher_peak_trip_the_gate(release):
     assert "job frame: peak memory rose from 1 MiB to 2 MiB" in said
     said = gate(release(peak=MIB, held=16 * MIB), old, 3)
     assert "the whole run's peak memory rose from 8 MiB to 16 MiB" in said
+    gate(release(peak=2 * MIB, held=101 * MIB), release(peak=MIB, held=100 * MIB), 0)
 
 
 def test_a_few_more_bytes_are_no_change_whatever_their_ratio(release):
@@ -158,3 +159,8 @@ def test_a_recording_without_the_later_tables_is_compared_by_what_it_has(release
 
     assert "not compared: the whole time" in gate(release([DENOISE, RESULT]), old, 0)
     assert "launches rose from 40 to 80" in gate(release(), old, 3)
+
+
+def test_the_gate_can_be_kept_to_the_kernels(release):
+    gate(release(SLOWER["upload"][0]), release(), 0, "--by", "kernel")
+    gate(release(SLOWER["kernel"][0]), release(), 3, "--by", "kernel")

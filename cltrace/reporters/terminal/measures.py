@@ -59,26 +59,30 @@ def _heading(job: str | None, found: Measures) -> str:
     return printable(f"{job}, each of {plural(now, 'run')} (before: {before:,})")
 
 
+def _change(row: Measure) -> str:
+    if row.change == "more":
+        return f"more: {_part(row)}" if row.part and row.measure != measures.CPU_TIME else "more"
+    if min(row.growth, row.least / (row.before or 1)) >= _GROWTH_WORTH_A_WORD:
+        return "grew with the input"
+    return row.change.replace("_", " ")
+
+
 def print_measures(found: Measures) -> None:
     out = console()
     table = figures_table(["before", "now", "ratio"], "measure", "change")
     for job, rows in groupby(found.rows, key=lambda row: row.job):
         table.add_row(Text(_heading(job, found), style="bold"))
         for row in rows:
-            change = row.change.replace("_", " ")
-            if row.change == "more" and row.part and row.measure != measures.CPU_TIME:
-                change += f": {_part(row)}"
-            is_scaled = row.growth >= _GROWTH_WORTH_A_WORD
             table.add_row(
                 f"  {_TITLES.get(row.measure, row.measure)}",
                 _amount(row, row.before),
                 _amount(row, row.now),
-                "" if row.ratio is None else "* " * is_scaled + f"{row.ratio:,.2f}x",
-                Text(printable(change), style=_COLOURS.get(row.change, "")),
+                f"{row.now / row.before:,.2f}x" if row.before else "",
+                Text(printable(_change(row)), style=_COLOURS.get(row.change, "")),
             )
     print_trimmed(out, table)
     if any(row.growth >= _GROWTH_WORTH_A_WORD for row in found.rows):
-        out.print(f"* {describe_growth(found)}")
+        out.print(describe_growth(found))
 
 
 def describe_growth(found: Measures) -> str:
@@ -87,7 +91,7 @@ def describe_growth(found: Measures) -> str:
         for factor, how in ((found.inputs, "as many"), (found.size, "as large"))
         if factor >= _GROWTH_WORTH_A_WORD
     ]
-    told = f"The ratio allows for {'inputs ' + ' and '.join(grown) if grown else 'more input'}."
+    told = f"The verdicts allow for {'inputs ' + ' and '.join(grown) if grown else 'more input'}."
     if not found.runs:
         told += " That is a guess from the calls; cltrace.job() around each input makes it exact."
     return told
