@@ -4,7 +4,7 @@ import errno
 import os
 import secrets
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,12 +13,14 @@ from cltrace.recording import layout
 
 
 @contextmanager
-def replacing(target: Path, made_from: Path | None = None, private: bool = False) -> Iterator[Path]:
+def replacing(
+    target: Path, made_from: Sequence[Path] = (), private: bool = False
+) -> Iterator[Path]:
     """Gives the path to write to. It takes the place of `target` once the block has ended well.
 
     A pipe or a device (`/dev/stdout`) must not be replaced, so it is given as it is.
     """
-    if made_from is not None and os.path.realpath(target) == os.path.realpath(made_from):
+    if os.path.realpath(target) in map(os.path.realpath, made_from):
         raise CltraceError(f"{target}: is the input; choose another --output")
     try:
         mode = _mode(target)
@@ -44,6 +46,15 @@ def replacing(target: Path, made_from: Path | None = None, private: bool = False
         raise
     except OSError as error:
         raise CltraceError(f"{target}: cannot write it ({error.strerror or error})") from error
+
+
+def sync_folder(folder: Path) -> None:
+    """So that a file which was just renamed into it outlasts a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _is_evidence(file: Path) -> bool:

@@ -3,7 +3,7 @@
 import heapq
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -70,7 +70,7 @@ def _chosen(
 @click.option("--last", type=click.IntRange(min=0), metavar="N", help="Only the N latest.")
 @json_option
 def command(
-    path: Path,
+    path: Sequence[Path],
     failed: bool,
     kernel: str | None,
     work: WorkFilter,

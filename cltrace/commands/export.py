@@ -53,7 +53,7 @@ def command(evidence: Evidence, form: str, output: Path, with_capsules: bool) ->
     """Write what PATH holds as a timeline or as a bundle."""
     if with_capsules and form != "bundle":
         raise click.UsageError("--capsules needs --format bundle")
-    with replacing(output, evidence.path, private=with_capsules) as partial:
+    with replacing(output, evidence.paths, private=with_capsules) as partial:
         if form == "bundle":
             evidence.write_bundle(partial, with_capsules)
         else:

@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from cltrace.evidence.evidence import Evidence
 from cltrace.plain import to_plain
 from cltrace.recording import blind_spots
 from cltrace.recording.folder import default_folder
-from cltrace.text import plural, printable
+from cltrace.text import listed, plural, printable
 
 
 class _Positive(click.ParamType):  # type: ignore[type-arg]
@@ -38,14 +38,15 @@ _BLIND_SPOTS_SHOWN = 20
 
 GATE_TRIPPED = 3
 PATH_HELP = (
-    "PATH is a recording, a folder of them, the exporter's state folder or a bundle. "
+    "PATH is a recording, a bundle, a folder of either, or the exporter's state folder. "
+    "Several are read as one. "
     "Without it, the folder that `cltrace run` writes to by default is read."
 )
 
 
-def _or_default(_: click.Context, __: click.Parameter, path: Path | None) -> Path:
-    if path is not None:
-        return path
+def _or_default(_: click.Context, __: click.Parameter, paths: tuple[Path, ...]) -> Sequence[Path]:
+    if paths:
+        return paths
     folder = default_folder()
     if not os.path.exists(folder):
         raise CltraceError(
@@ -53,11 +54,11 @@ def _or_default(_: click.Context, __: click.Parameter, path: Path | None) -> Pat
             "Give the PATH that `cltrace run --dir` wrote to."
         )
     complain(f"reading {folder}")
-    return Path(folder)
+    return [Path(folder)]
 
 
 path_argument = click.argument(
-    "path", type=click.Path(path_type=Path, readable=False), required=False, callback=_or_default
+    "path", type=click.Path(path_type=Path, readable=False), nargs=-1, callback=_or_default
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -71,14 +72,17 @@ def print_json(value: object) -> None:
 
 
 @contextmanager
-def opened(path: Path, *, with_bar: bool = True, **options: Any) -> Iterator[Evidence]:
+def opened(
+    path: Path | Sequence[Path], *, with_bar: bool = True, **options: Any
+) -> Iterator[Evidence]:
     """Says on stderr what the evidence is known to lack."""
     bar = ReadingBar("Reading")
     if with_bar:
         options["on_progress"] = bar.show
     with closing(bar), Evidence(path, complain, **options) as evidence:
         if evidence.is_empty:
-            complain(f"{path}: holds no recording yet. Possible reasons:")
+            given = listed(list(map(str, evidence.paths)))
+            complain(f"{given}: holds no recording yet. Possible reasons:")
             for reason in blind_spots.NO_RECORDING:
                 click.echo(f"  - {reason}", err=True)
         lines = blind_spots.describe(evidence.blind_spots.values())
@@ -124,7 +128,7 @@ def with_evidence(function: Callable[..., None]) -> Callable[..., None]:
     )
     @functools.wraps(function)
     def run(
-        path: Path,
+        path: Sequence[Path],
         kernel_log: Path | None,
         watchdog_seconds: float | None,
         stall_seconds: float,

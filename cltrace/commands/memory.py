@@ -1,5 +1,6 @@
 """`cltrace memory`: what holds the devices' memory."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -28,7 +29,7 @@ from cltrace.reporters.terminal.memory import print_memory
 )
 @job_option
 @json_option
-def command(path: Path, by: str, job: str | None, as_json: bool) -> None:
+def command(path: Sequence[Path], by: str, job: str | None, as_json: bool) -> None:
     """Show what holds device memory, live and at the peak, by the line that allocated it."""
     with opened(path) as evidence:
         if evidence.is_state_folder:

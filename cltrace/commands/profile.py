@@ -1,5 +1,6 @@
 """`cltrace profile`: time by kernel, job or line, alone or against an earlier run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,7 +58,7 @@ _SHOWN = 5  # of the jobs and the lines, beside the kernels
 @click.option("--idle", "only_idle", is_flag=True, help="Only where the device sat idle, in full.")
 @json_option
 def command(
-    path: Path,
+    path: Sequence[Path],
     by: str | None,
     job: str | None,
     against: Path | None,

@@ -85,6 +85,16 @@ class Readings:
 
 
 @dataclass(frozen=True)
+class Peers:
+    """What the node's other incidents told. A bundle of one incident has it in their place."""
+
+    others_hit: int = 0
+    same_run_time: int = 0
+    learned_limit: float | None = None  # of the device's watchdog, in seconds
+    given_limit: float | None = None  # by its exporter, where other nodes' differ
+
+
+@dataclass(frozen=True)
 class HostView:
     """What only an exporter on the host can add."""
 
@@ -94,6 +104,8 @@ class HostView:
     device_index: int | None = None
     readings: Readings | None = None
     kernel_log_unclear: bool = False  # a GPU's driver then logged an error that is in no table
+    has_no_kernel_log: bool = False  # its exporter is a sidecar, which cannot have one
+    peers: Peers = Peers()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 from cltrace.capsule.saved import SavedLaunch
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Death, Error, Facts
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Death, Error, Facts, Peers
 from cltrace.diagnosis.join import Joined
 from cltrace.hazards.base import HazardFacts
 from cltrace.recording import codes, signals
@@ -35,6 +35,18 @@ class Case:
     @property
     def error(self) -> Error | None:
         return self.facts if isinstance(self.facts, Error) else None
+
+    @property
+    def peers(self) -> Peers:
+        learned = self.watchdog.seconds if self.watchdog and self.watchdog.learned else None
+        return Peers(self.others_hit, self.same_run_time, learned)
+
+    @property
+    def may_be_bystander(self) -> bool:
+        """A pod cannot see who shares its GPU, and without the kernel log, not a reset either."""
+        host = self.facts.host
+        is_confined = host.has_no_kernel_log or self.facts.process.owner.pod is not None
+        return is_confined and not (host.kernel_log_seen or self.joined or self.saved)
 
     @property
     def is_dead(self) -> bool:

@@ -9,7 +9,7 @@ from statistics import median
 from cltrace import actions
 from cltrace.capsule.saved import SavedLaunch
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, Violation
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Error, Facts, Peers, Violation
 from cltrace.detect.workload import Counts
 from cltrace.diagnosis import remarks, source
 from cltrace.diagnosis.blame import count_failures
@@ -33,6 +33,7 @@ class Judgement:
     incident: Incident
     failures: Counts  # of the launches that it blames
     clears_refusals: bool  # its refused calls only bore the news
+    peers: Peers
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,15 @@ def diagnose(
     known = {each.id: each for each in (*wanted, *(f for f in facts.values() if f.on_device))}
     index = EventIndex(events)
     joins = {key: index.join(each) for key, each in known.items()}
-    learned = _learned_limits(known, joins)
-    cases = _cases(known, joins, HazardIndex(hazards), watchdog_seconds, learned)
+    hazard_index = HazardIndex(hazards)
+    learned: dict[str, float] = {}
+    cases: dict[str, Case] = {}
+    for of_node in _by_node(known):
+        limits = _learned_limits(of_node, joins)
+        cases |= _cases(of_node, joins, hazard_index, watchdog_seconds, limits)
+        learned |= {
+            device: min(limit, learned.get(device, limit)) for device, limit in limits.items()
+        }
     for capsule in saved:
         for key in [key for key, each in known.items() if source.belongs_to(capsule.launch, each)]:
             cases[key] = replace(cases[key], saved=capsule)
@@ -78,7 +86,7 @@ def diagnose(
         )
         incident = _incident(cases[each.id], cause, verdict, ranking, log_given)
         failures = count_failures(each, verdict.suspects) if verdict.blames else []
-        judgements.append(Judgement(incident, failures, cause.is_on_device))
+        judgements.append(Judgement(incident, failures, cause.is_on_device, cases[each.id].peers))
     return Diagnosis(judgements, learned)
 
 
@@ -86,6 +94,14 @@ def watchdog_of(device: str, given: float | None, learned: Mapping[str, float]) 
     if given:
         return Watchdog(given, learned=False)
     return Watchdog(learned[device], learned=True) if device in learned else None
+
+
+def _by_node(known: dict[str, Facts]) -> list[dict[str, Facts]]:
+    """Every node has a device at the same address, and one tells nothing of another."""
+    nodes: dict[str | None, dict[str, Facts]] = defaultdict(dict)
+    for key, facts in known.items():
+        nodes[facts.process.machine][key] = facts
+    return list(nodes.values()) if len(nodes.keys() - {None}) > 1 else [known]
 
 
 def _learned_limits(known: dict[str, Facts], joins: dict[str, list[Joined]]) -> dict[str, float]:
@@ -97,7 +113,8 @@ def _learned_limits(known: dict[str, Facts], joins: dict[str, list[Joined]]) -> 
         )
         if isinstance(facts, Error) and is_own_hang and facts.work.run_seconds >= _SHORTEST_LIMIT:
             hangs[facts.device.label].append(facts.work.run_seconds)
-    return {device: median(times) for device, times in hangs.items()}
+    told = {f.device.label: limit for f in known.values() if (limit := f.host.peers.learned_limit)}
+    return {device: median(times) for device, times in hangs.items()} | told
 
 
 def _cases(
@@ -123,9 +140,12 @@ def _cases(
         times = run_times[facts.device.label]
         seconds = facts.work.run_seconds
         alike = bisect_right(times, seconds * 1.1) - bisect_left(times, seconds * 0.9)
-        watchdog = watchdog_of(facts.device.label, watchdog_seconds, learned)
+        given = watchdog_seconds or facts.host.peers.given_limit
+        watchdog = watchdog_of(facts.device.label, given, learned)
+        others_hit = max(len(others), facts.host.peers.others_hit)
+        same_run_time = max(alike - 1, facts.host.peers.same_run_time)
         cases[key] = Case(
-            facts, joins[key], hazards.before(facts), watchdog, len(others), max(alike - 1, 0)
+            facts, joins[key], hazards.before(facts), watchdog, others_hit, same_run_time
         )
     return cases
 
@@ -154,6 +174,7 @@ def _incident(
         time=iso_time(facts.wall_ns),
         app=facts.process.app,
         host=facts.process.host,
+        node=facts.process.machine,
         pid=facts.process.pid,
         owner=facts.process.owner,
         device=facts.device.label,

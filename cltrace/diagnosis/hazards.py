@@ -32,6 +32,7 @@ class Hazard(Rated):
     processes: int
     job: str | None = None
     item: str | None = None
+    node: str | None = None
 
 
 def judge_hazards(hazards: Iterable[HazardFacts], watchdog_of: WatchdogOf) -> list[Hazard]:
@@ -72,6 +73,7 @@ def _verdict(cases: list[tuple[HazardFacts, Words]]) -> Hazard:
         advice=words.advice,
         app=hazard.process.app,
         host=hazard.process.host,
+        node=hazard.process.machine,
         pid=hazard.process.pid,
         device=hazard.device.label,
         time=iso_time(hazard.wall_ns),

@@ -88,6 +88,7 @@ class Incident:
     job: str | None = None  # of the first suspect's launch, or else of the call that failed
     item: str | None = None
     repeated_in: list[JobItem] = field(default_factory=list)
+    node: str | None = None  # the machine; in a pod, `host` is the pod
 
     @property
     def where(self) -> str | None:

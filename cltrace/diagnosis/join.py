@@ -10,7 +10,7 @@ from cltrace.driverlog.boot import same_boot
 from cltrace.driverlog.drivers import DRIVERS
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording import codes
-from cltrace.recording.model import Device
+from cltrace.recording.model import Device, Identity
 
 _SECOND = 1_000_000_000
 BEFORE_NS = 2 * _SECOND
@@ -76,6 +76,14 @@ def knows_driver_of(device: Device) -> bool:
     return any(map(device.is_gpu_of, _MAKERS.values()))
 
 
+def is_elsewhere(event: DriverEvent, process: Identity) -> bool:
+    """Whether it is known to be of another boot, or of another machine."""
+    is_same_boot = same_boot(event.boot_id, process.boot_id)
+    # A host's own name need not be what its exporter calls it.
+    node = process.node if is_same_boot else process.machine
+    return is_same_boot is False or bool(node and event.node and node != event.node)
+
+
 def log_window(facts: Facts) -> tuple[int, int]:
     """The first and the last time since the boot at which a driver could have told of it."""
     return facts.work.healthy_ns - BEFORE_NS, facts.time_ns + _span(facts) + AFTER_NS
@@ -127,9 +135,7 @@ def _match(facts: Facts, event: DriverEvent) -> Joined | None:
     by_pid = event.pid == (facts.host_pid or facts.process.pid) or (
         event.pid_may_be_thread and event.pid in _ids(facts)
     )
-    if same_boot(event.boot_id, facts.process.boot_id) is False:
-        return None
-    if not _is_about(facts, event, by_pid):
+    if is_elsewhere(event, facts.process) or not _is_about(facts, event, by_pid):
         return None
     names_another = event.pid is not None and facts.host_pid is not None and not by_pid
     # Another process's fault stays within that process, unless more comes of it.

@@ -61,6 +61,8 @@ class DriverEvent:
     # same log's other events.
     unread_month: str | None = None
     relative_ns: int | None = None
+    # The machine whose exporter read it.
+    node: str | None = None
 
     @property
     def is_gpu(self) -> bool:
@@ -96,7 +98,7 @@ _TEXT_LIMIT = 4096
 _LIST_LIMIT = 256
 _OPTIONAL_TYPES: dict[str, type] = {
     **dict.fromkeys(("pci", "process", "boot_id", "host", "reason", "library"), str),
-    **dict.fromkeys(("client_version", "module_version", "unread_month"), str),
+    **dict.fromkeys(("client_version", "module_version", "unread_month", "node"), str),
     **dict.fromkeys(("pid", "thread", "cause_xid", "wall_ns", "uptime_ns", "relative_ns"), int),
 }
 _TYPES: dict[str, type] = {

@@ -1,17 +1,15 @@
-"""Opens whatever a command is given: a recording, a folder of them, a state folder or a bundle."""
+"""Opens whatever a command is given: recordings, state folders, bundles, or folders of them."""
 
 import os
 import pickle
-import tempfile
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from cltrace.capsule import model
-from cltrace.capsule.file import MAGIC as CAPSULE_MAGIC
 from cltrace.capsule.saved import SavedLaunch
 from cltrace.detect.detections import Detections
 from cltrace.detect.detector import STALL_SECONDS, Detector
@@ -21,18 +19,14 @@ from cltrace.driverlog.saved import read_saved_log
 from cltrace.errors import CltraceError
 from cltrace.evidence.capsules import capsules_in, copy_capsules, detect_in_capsule, read_saved
 from cltrace.evidence.casebook import Casebook
+from cltrace.evidence.files import Files, RecordingFile
 from cltrace.evidence.host_log import HostLog
 from cltrace.recording import layout
-from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.calls import Call
 from cltrace.recording.reader import Recording, RecordingError
-from cltrace.recording.snapshot import write_snapshot
 from cltrace.recording.stream import Stream
 from cltrace.store import bundle, context
-from cltrace.store.selection import Selection
-from cltrace.store.store import COPIES_FOLDER, FILE_NAME, Store
-
-_SQLITE_MAGIC = b"SQLi"
+from cltrace.text import listed
 
 
 class Evidence:
@@ -42,7 +36,7 @@ class Evidence:
 
     def __init__(
         self,
-        path: Path,
+        path: Path | Sequence[Path],
         complain: Callable[[str], None],
         *,
         kernel_log: Path | None = None,
@@ -52,8 +46,7 @@ class Evidence:
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
         self._on_progress = on_progress
-        self.path = path
-        self._run = run
+        self.paths = [path] if isinstance(path, Path) else list(path)
         self._complain = complain
         self.unreadable: list[str] = []  # what was passed to `complain`
         self._kernel_log = kernel_log
@@ -61,124 +54,48 @@ class Evidence:
         self._watchdog_seconds = watchdog_seconds
         self._stall_seconds = stall_seconds
         self._held = ExitStack()
-        self._store: Store | None = None
-        self.is_state_folder = False  # which keeps only the recordings that had incidents
-        self._files: list[tuple[Path, str]] = []  # with the name to show for each
-        self._capsule_folders: dict[Path, str] = {}  # likewise
-        self._unknown_drivers: list[str] = []
-        self._stored_launches: list[SavedLaunch] = []  # a bundle has them in place of capsules
-        self._debugged: set[str] = set()
         self._calls: dict[str, bytes] = {}
-        self.blind_spots: dict[str, BlindSpots] = {}  # by recording
+        self._found = found = Files(self._held, self._note_unreadable, run)
         try:
-            self._open()
+            found.open(self.paths)
         except BaseException:
-            self._held.close()
+            self.__exit__()
             raise
+        self._files = sorted(found.recordings.values(), key=lambda each: (each.order, each.path))
+        self._unknown_drivers = found.unknown_drivers
+        self.is_state_folder = found.has_state_folder  # it has only recordings with incidents
+        self.blind_spots = found.blind_spots  # by recording
 
     def __enter__(self) -> "Evidence":
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._found.stores.close()
         self._held.close()
 
-    def _open(self) -> None:
-        path = self.path
-        try:
-            magic = b""
-            if path.is_file():
-                with path.open("rb") as file:
-                    magic = file.read(4)
-            if magic == bundle.MAGIC:
-                folder = Path(
-                    self._held.enter_context(tempfile.TemporaryDirectory(prefix="cltrace-"))
-                )
-                bundle.unpack(path, folder)
-                self._capsule_folders[folder / bundle.CAPSULES] = f"{path}/{bundle.CAPSULES}"
-                self._open_state(folder / FILE_NAME, str(path))
-                self._capsule_folders = dict(list(self._capsule_folders.items())[:1])
-            elif magic == CAPSULE_MAGIC[:4]:
-                raise CltraceError(f"{path}: a capsule, which `cltrace replay` runs")
-            elif magic == _SQLITE_MAGIC:
-                self.is_state_folder = True
-                self._open_state(path, str(path.parent))
-            elif path.is_dir() and (path / FILE_NAME).exists():
-                self.is_state_folder = True
-                self._open_state(path / FILE_NAME, str(path))
-            elif path.is_dir():
-                self._capsule_folders[path] = str(path)
-                if self._open_folder(path, str(path)) and not self._files:
-                    raise CltraceError(f"{path}: holds no recording that can be read")
-            else:
-                self._capsule_folders[path.parent] = str(path.parent)
-                with Recording(path) as recording:
-                    self._take_note_of(recording)
-                self._files = [(path, str(path))]
-        except OSError as error:
-            raise CltraceError(f"{error.filename or path}: {error.strerror}") from error
-
-    def _open_state(self, store: Path, shown_as: str) -> None:
-        try:
-            self._store = self._held.enter_context(Store(store))
-            self.blind_spots = self._store.blind_spots()
-            self._stored_launches = context.launches(self._store)
-            not_understood = context.not_understood(self._store)
-            self._unknown_drivers = not_understood.drivers
-            for cause in not_understood.files:
-                self._note_unreadable(CltraceError(cause))
-        except CltraceError as error:
-            raise CltraceError(str(error).replace(str(store.parent), shown_as, 1)) from error
-        if (store.parent / COPIES_FOLDER).is_dir():
-            self._open_folder(store.parent / COPIES_FOLDER, f"{shown_as}/{COPIES_FOLDER}")
-
-    def _open_folder(self, folder: Path, shown_as: str) -> int:
-        """Returns how many files could not be read."""
-        found = {}
-        refused = 0
-        for name in sorted(os.listdir(folder)):
-            if name.endswith((".part", model.SUFFIX)) or (folder / name).is_dir():
-                continue
-            if self._run and not name.endswith(layout.SUFFIX):
-                continue
-            try:
-                with Recording(folder / name, shown_as=f"{shown_as}/{name}") as recording:
-                    if self._run not in (None, recording.identity.run):
-                        continue
-                    # The same recording under two names is one.
-                    found[recording.id] = (recording.identity.started_wall_ns, name)
-                    self._take_note_of(recording)
-            except CltraceError as error:
-                self._note_unreadable(error)
-                refused += 1
-        self._files = [(folder / name, f"{shown_as}/{name}") for _, name in sorted(found.values())]
-        return refused
+    @property
+    def name(self) -> str:
+        return listed([path.absolute().name for path in self.paths], most=3)
 
     def _note_unreadable(self, error: CltraceError) -> None:
         self.unreadable.append(str(error))
         self._complain(str(error))
 
-    def _take_note_of(self, recording: Recording) -> None:
-        if folder := recording.identity.capsules:
-            self._debugged.add(recording.id)
-            if all(each.absolute() != Path(folder) for each in self._capsule_folders):
-                self._capsule_folders[Path(folder)] = folder
-        if found := BlindSpots.of(recording):
-            self.blind_spots.setdefault(recording.id, found)
-
     def each_recording(self, read: Callable[[Recording], None]) -> None:
         """Oldest first, and one open at a time, since there may be thousands."""
-        files = list(self._files)
+        self._each_of(list(self._files), read)
 
+    def _each_of(self, files: list[RecordingFile], read: Callable[[Recording], None]) -> None:
         def tell(done: int, share: float) -> None:
             self._on_progress((done + share) / len(files))
 
-        for done, (path, shown_as) in enumerate(files):
+        for done, file in enumerate(files):
             try:
-                with Recording(path, shown_as=shown_as) as recording:
+                with file.opened() as recording:
                     recording.on_progress = partial(tell, done)
                     read(recording)
             except RecordingError as error:  # pruned or cut short since it was first opened
-                self._files.remove((path, shown_as))
+                self._files.remove(file)
                 self._note_unreadable(error)
             tell(done, 1)
 
@@ -190,14 +107,14 @@ class Evidence:
 
     @property
     def is_empty(self) -> bool:
-        return not self._files and self._store is None
+        return not self._files and not self._found.stores
 
     @cached_property
     def casebook(self) -> Casebook:
         casebook = self._without_capsules()
         by_launch = {
             (each.launch.recording, each.launch.call): each
-            for each in (*self._stored_launches, *self._capsules.values())
+            for each in (*self._found.launches, *self._capsules.values())
         }
         casebook.saved = list(by_launch.values())
 
@@ -225,10 +142,10 @@ class Evidence:
     @cached_property
     def _capsules(self) -> dict[Path, SavedLaunch]:
         found: dict[tuple[str, int], tuple[Path, SavedLaunch]] = {}
-        for folder, shown_as in self._capsule_folders.items() if self._debugged else ():
+        for folder, shown_as in self._found.capsule_folders.items() if self._found.debugged else ():
             for path in capsules_in(folder):
                 saved = read_saved(path, os.path.join(shown_as, path.name), self._note_unreadable)
-                if saved and saved.launch.recording in self._debugged:
+                if saved and saved.launch.recording in self._found.debugged:
                     found.setdefault((saved.launch.recording, saved.launch.call), (path, saved))
         return dict(found.values())
 
@@ -241,41 +158,46 @@ class Evidence:
             self._unknown_drivers = sorted({*self._unknown_drivers, *log.unmatched.drivers})
             for driver in log.unmatched.drivers:
                 self._complain(f"{self._kernel_log}: the GPU driver {driver}'s lines are not known")
-        if self._store is None:
-            self.each_recording(lambda recording: self._detect(recording, casebook))
-            self._add_host_log(casebook)
-            for judgement in casebook.judge():
-                casebook.count_failures(judgement, is_first_time=True)
-            return casebook
-        settings = self._store.progress("settings")
-        stored_limit = settings.get("watchdog_seconds")
-        if isinstance(stored_limit, int | float) and stored_limit > 0:
-            casebook.watchdog_seconds = self._watchdog_seconds or stored_limit
-        casebook.log_given |= bool(settings.get("log_given"))
-        casebook.add_facts(self._store.facts())
-        casebook.add_hazards(self._store.hazards(Selection(limit=-1)))
+        stores = self._found.stores
+        unstored = [each for each in self._files if not each.is_stored]
+        self._each_of(unstored, lambda recording: self._detect(recording, casebook))
+        uncounted = {
+            key for key, facts in casebook.facts.items() if facts.recording not in stores.counted
+        }
+        stored = stores.read_into(
+            casebook, self._note_unreadable if self._found.is_several else None
+        )
         self._add_host_log(casebook)
-        casebook.add_events(self._store.events())  # after it, since the exporter's times are exact
-        casebook.table.add(self._store.sizes())
-        if (uncounted := self._store.uncounted()).incidents:
-            casebook.add_refusals(uncounted.refusals)
-            for judgement in casebook.judge(only=uncounted.incidents):
-                casebook.count_failures(judgement, judgement.incident.id not in uncounted.sized)
+        casebook.add_events(stored.events.values())  # after it, as the exporter's times are exact
+        sized = set()
+        for each in stored.uncounted:
+            casebook.add_refusals(each.refusals)
+            uncounted.update(each.incidents)
+            sized.update(each.sized)
+        for judgement in casebook.judge(only=uncounted) if uncounted or not stores else ():
+            casebook.count_failures(judgement, judgement.incident.id not in sized)
         return casebook
 
     def _detect(self, recording: Recording, casebook: Casebook) -> None:
         detector = Detector(recording, self._stall_seconds)
         alive = recording.is_alive()
+
+        def take() -> Detections:
+            found = detector.take_detections()
+            if recording.id in self._found.stores.counted:
+                found = replace(found, sizes=[], refusals={})
+            self._absorb(found, casebook)
+            return found
+
         for batch in Stream(recording).to_the_present():
             detector.feed(batch)
-            self._absorb(detector.take_detections(), casebook)
+            take()
         if alive:
             detector.look(time.monotonic_ns())
             detector.finish()
         else:
             detector.finish_ended()
-        found = detector.take_detections()
-        self._absorb(found, casebook)
+        found = take()
         if log := self._host_log:
             last_ns = time.monotonic_ns() if alive else recording.cells[layout.HEARTBEAT]
             casebook.add_events(log.gpu_events_during(recording.identity, last_ns))
@@ -303,43 +225,32 @@ class Evidence:
 
     def calls_before(self, incident_id: str) -> list[Call]:
         """The calls that led to an incident, as they stood when it happened."""
-        if self._store is not None and incident_id not in self._calls:
-            return self._store.calls(incident_id)
+        if incident_id not in self._calls:
+            return self._found.stores.calls(incident_id)
         calls: list[Call] = pickle.loads(zlib.decompress(self._calls[incident_id]))
         return calls
 
     def write_bundle(self, target: Path, with_capsules: bool = False) -> None:
         casebook = self._without_capsules()
-        with tempfile.TemporaryDirectory(prefix="cltrace-") as name:
-            folder = Path(name)
-            with (
-                Store(folder / FILE_NAME, writable=True) as store,
-                store.transaction(durable=False),
-            ):
-                for incident in casebook.incidents():
-                    facts = casebook.facts[incident.id]
-                    store.put_incident(facts, incident, self.calls_before(incident.id))
-                store.put_hazards(casebook.hazards.values(), casebook.is_notable)
-                store.put_events(casebook.events.values())
-                store.put_sizes(casebook.table.buckets)
-                store.put_blind_spots(self.blind_spots)
-                context.put_launches(store, [*self._stored_launches, *self._capsules.values()])
-                not_understood = context.NotUnderstood(self.unreadable, self._unknown_drivers)
-                context.put_not_understood(store, not_understood)
-                store.put_progress(
-                    "settings",
-                    {
-                        "watchdog_seconds": casebook.watchdog_seconds,
-                        "log_given": casebook.log_given,
-                    },
-                )
-            (folder / COPIES_FOLDER).mkdir()
-
-            def copy(recording: Recording) -> None:
-                with (folder / COPIES_FOLDER / f"{recording.id}{layout.SUFFIX}").open("wb") as file:
-                    write_snapshot(recording, file)
-
-            self.each_recording(copy)
+        with bundle.writing(target) as (store, folder):
+            for incident in casebook.incidents():
+                facts = casebook.facts[incident.id]
+                store.put_incident(facts, incident, self.calls_before(incident.id))
+            store.put_hazards(casebook.hazards.values(), casebook.is_notable)
+            store.put_events(casebook.events.values())
+            store.put_sizes(casebook.table.buckets)
+            store.put_blind_spots(self.blind_spots)
+            context.put_launches(store, [*self._found.launches, *self._capsules.values()])
+            not_understood = context.NotUnderstood(self.unreadable, self._unknown_drivers)
+            context.put_not_understood(store, not_understood)
+            context.put_origin(
+                store, context.Origin() if self._found.is_several else self._found.stores.origin
+            )
+            settings = {
+                "watchdog_seconds": casebook.watchdog_seconds,
+                "log_given": casebook.log_given,
+            }
+            store.put_progress("settings", settings)
+            self.each_recording(partial(bundle.add_recording, folder))
             if with_capsules:
                 copy_capsules(self._capsules, folder / bundle.CAPSULES)
-            bundle.pack(folder, target)

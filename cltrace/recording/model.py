@@ -46,6 +46,12 @@ class Identity:
     owner: Owner = field(default_factory=Owner)
     # Who owns the recording's file. Unlike `owner`, it is the kernel's word and not the process's.
     file_uid: int | None = field(default=None, compare=False)
+    node: str | None = None  # as the exporter or a pod's NODE_NAME gives it
+
+    @property
+    def machine(self) -> str | None:
+        """None for a pod that was not told where it runs: its `host` is its own name."""
+        return self.node or (None if self.owner.pod == self.host else self.host)
 
 
 @dataclass(frozen=True)

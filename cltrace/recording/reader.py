@@ -77,7 +77,9 @@ def _identity(described: str, file_uid: int) -> Identity:
     identity = from_plain(plain, Identity, what)
     clues = from_plain(plain.get("owner_clues", {}), dict[str, str], what)
     has_own_pids = identity.pid_namespace not in (None, 0, HOST_PID_NAMESPACE)
-    return replace(identity, owner=owner_of(clues, identity.host, has_own_pids), file_uid=file_uid)
+    owner = owner_of(clues, identity.host, has_own_pids)
+    node = clues.get("NODE_NAME", "").strip() if owner.pod else None  # CI servers set it too
+    return replace(identity, owner=owner, file_uid=file_uid, node=node or None)
 
 
 class Recording:

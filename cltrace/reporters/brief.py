@@ -11,6 +11,7 @@ from cltrace.diagnosis import causes
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.source import ALSO
+from cltrace.reporters.occurrences import nodes_of
 from cltrace.text import listed, plural, printable
 
 _ADVICE = 2
@@ -65,6 +66,7 @@ def brief_of(occurrences: list[Incident]) -> Brief:
 
 def brief_of_hazard(hazard: Hazard) -> Brief:
     work = describe_work(hazard.job, hazard.item)
+    process = f"pid {hazard.pid} on {hazard.node or hazard.host}"
     is_placed = any(site in hazard.summary for site in hazard.sites)
     return Brief(
         f"Hazard: {hazards.TITLES[hazard.cause]} ({hazard.cause}, {hazard.confidence})",
@@ -73,7 +75,7 @@ def brief_of_hazard(hazard: Hazard) -> Brief:
         {
             "Line": [listed(hazard.sites)] if hazard.sites and not is_placed else [],
             "During": [f"{work}, when it was found"] if work else [],
-            "Where": [f"{hazard.app}, pid {hazard.pid}, at {hazard.time}, {how_often(hazard)}"],
+            "Where": [f"{hazard.app}, {process}, at {hazard.time}, {how_often(hazard)}"],
             "Do": hazard.advice[:_ADVICE],
         },
     )
@@ -116,12 +118,18 @@ def _lines(incident: Incident) -> list[str]:
     return lines
 
 
+def count_and_nodes(occurrences: list[Incident], most: int) -> str:
+    count = plural(len(occurrences), "occurrence")
+    nodes = nodes_of(occurrences)
+    return f"{count} on {len(nodes):,} nodes ({listed(nodes, most=most)})" if nodes[1:] else count
+
+
 def _where(occurrences: list[Incident]) -> str:
     latest = occurrences[-1]
-    process = f"pid {latest.pid} on {latest.host}"
+    process = f"pid {latest.pid} on {latest.node or latest.host}"
     owner = f" ({latest.owner.words})" if latest.owner.words else ""
     if occurrences[1:]:
-        count = plural(len(occurrences), "occurrence")
+        count = count_and_nodes(occurrences, most=3)
         return f"{latest.app}, {count}, the latest in {process}{owner}, at {latest.time}"
     often = f", {latest.repeats:,} times from" if latest.repeats > 1 else ", at"
     return f"{latest.app}, {process}{owner}{often} {latest.time}"

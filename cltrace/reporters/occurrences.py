@@ -1,15 +1,23 @@
 """Incidents that are one verdict to a reader, as when several workers retry one bad input."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 
+# With its unit, and not within a name such as blur3.
+_FIGURE = re.compile(r"\b\d[\da-f,.:]*( ?([KMGT]iB|B|bytes?|[nµum]?s|min|h)\b)?")
 
-def _verdict(incident: Incident) -> Hashable:
-    suspects = tuple((each.kernel, each.bytes, each.work_items) for each in incident.suspects)
+
+def _verdict(incident: Incident, with_figures: bool) -> Hashable:
+    suspects = tuple(
+        (each.kernel, each.bytes, each.work_items) if with_figures else each.kernel
+        for each in incident.suspects
+    )
     # With suspects, a summary can differ by a run time alone.
-    subject = suspects or incident.summary
+    subject = suspects or (incident.summary if with_figures else _FIGURE.sub("", incident.summary))
     judged = (incident.cause, incident.confidence, incident.recovered)
     return (
         incident.app,
@@ -24,8 +32,23 @@ def _verdict(incident: Incident) -> Hashable:
 
 
 def by_verdict(incidents: Iterable[Incident]) -> list[list[Incident]]:
-    """Each verdict's occurrences, in the order given."""
+    """Each verdict's occurrences, in the order given. What fails alike on several nodes is one
+    verdict, though each node had its own input, devices and pids."""
+    incidents = list(incidents)
+    nodes: dict[Hashable, set[str]] = defaultdict(set)
+    for incident in incidents:
+        nodes[_verdict(incident, False)].update(nodes_of([incident]))
     alike: dict[Hashable, list[Incident]] = defaultdict(list)
     for incident in incidents:
-        alike[_verdict(incident)].append(incident)
+        is_local = len(nodes[_verdict(incident, False)]) < 2
+        alike[is_local, _verdict(incident, is_local)].append(incident)
     return list(alike.values())
+
+
+def nodes_of(incidents: Iterable[Incident]) -> list[str]:
+    return sorted({each.node for each in incidents if each.node})
+
+
+def place_of(found: Incident | Hazard) -> str:
+    """The node, and the process's own name for its host where that is another."""
+    return found.host if found.node in (None, found.host) else f"{found.host} (node {found.node})"

@@ -17,7 +17,7 @@ from cltrace.diagnosis.incident import Incident
 from cltrace.recording.calls import Call
 from cltrace.recording.codes import code_name, describe_code
 
-_SCOPE = InstrumentationScope("cltrace", __version__)
+SCOPE = InstrumentationScope("cltrace", __version__)
 _SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 _INT64_MAX = 2**63 - 1
 
@@ -113,6 +113,7 @@ class SpanMaker:
             "cltrace.device.uuid": incident.device_uuid,
             "cltrace.device.index": incident.device_index,
             **{f"cltrace.readings.{name}": value for name, value in readings.items()},
+            "node": incident.node,
             "cltrace.incident.id": incident.id,
             "cltrace.incident.kind": incident.kind,
             "cltrace.incident.cause": incident.cause,
@@ -155,7 +156,7 @@ class SpanMaker:
             status=Status() if error is None else Status(StatusCode.ERROR, error),
             start_time=self._wall(start_ns),
             end_time=self._wall(max(start_ns, end_ns)),
-            instrumentation_scope=_SCOPE,
+            instrumentation_scope=SCOPE,
         )
 
     def _wall(self, time_ns: int) -> int:

@@ -6,12 +6,17 @@ import shutil
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cltrace._version import __version__
 from cltrace.errors import CltraceError
 from cltrace.plain import parse_json
-from cltrace.store.store import COPIES_FOLDER, FILE_NAME
+from cltrace.recording import layout
+from cltrace.recording.reader import Recording, RecordingError
+from cltrace.recording.snapshot import write_snapshot
+from cltrace.store.store import COPIES_FOLDER, FILE_NAME, Store
 
 VERSION = 1
 MAGIC = b"PK\x03\x04"
@@ -26,6 +31,27 @@ _MEMBER = re.compile(
 _MAX_RATIO = 200
 _ALWAYS_ALLOWED = 64 * 2**20
 _MAX_MEMBERS = 20_000
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[tuple[Store, Path]]:
+    """Gives a store to fill and its folder, which become the bundle once the block has ended."""
+    with tempfile.TemporaryDirectory(prefix="cltrace-") as name:
+        folder = Path(name)
+        (folder / COPIES_FOLDER).mkdir()
+        with Store(folder / FILE_NAME, writable=True) as store, store.transaction(durable=False):
+            yield store, folder
+        pack(folder, target)
+
+
+def add_recording(folder: Path, recording: Recording) -> None:
+    copy = folder / COPIES_FOLDER / f"{recording.id}{layout.SUFFIX}"
+    try:
+        with copy.open("wb") as file:
+            write_snapshot(recording, file)
+    except RecordingError:
+        copy.unlink()
+        raise
 
 
 def pack(folder: Path, target: Path) -> None:
@@ -57,8 +83,17 @@ def _allowed(packed_bytes: int) -> int:
     return _ALWAYS_ALLOWED + _MAX_RATIO * packed_bytes
 
 
-def unpack(path: Path, folder: Path) -> None:
-    """Only members with the names that `pack` gives are read."""
+def is_bundle(path: Path) -> bool:
+    """By its first bytes, so that a damaged one is one too."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def unpack(path: Path, folder: Path, only: str | None = None) -> dict[str, int]:
+    """All members, or `only` that one. Returns the size of each recording, unpacked or not.
+    Only members with the names that `pack` gives are read."""
     try:
         with zipfile.ZipFile(path) as bundle:
             _check_manifest(path, bundle)
@@ -71,9 +106,9 @@ def unpack(path: Path, folder: Path) -> None:
                 )
             if FILE_NAME not in bundle.namelist():
                 raise CltraceError(f"{path}: a damaged bundle (it has no {FILE_NAME})")
-            (folder / COPIES_FOLDER).mkdir()
-            (folder / CAPSULES).mkdir()
-            for info in members:
+            for name in (COPIES_FOLDER, CAPSULES):
+                (folder / name).mkdir(parents=True, exist_ok=True)
+            for info in (each for each in members if only in (None, each.filename)):
                 _check_method(path, info)
                 # zipfile stops at the declared size, so the sum above holds.
                 with bundle.open(info) as source, (folder / info.filename).open("wb") as target:
@@ -82,6 +117,7 @@ def unpack(path: Path, folder: Path) -> None:
         raise CltraceError(f"{path}: a truncated or damaged bundle ({error})") from error
     except OSError as error:
         raise CltraceError(f"{path}: cannot unpack it ({error.strerror or error})") from error
+    return {x.filename: x.file_size for x in members if x.filename.endswith(layout.SUFFIX)}
 
 
 def _check_method(path: Path, info: zipfile.ZipInfo) -> None:

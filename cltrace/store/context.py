@@ -15,6 +15,23 @@ class NotUnderstood:
     drivers: list[str] = field(default_factory=list)  # in the kernel log
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Stores of one origin hold the same running counts, each as of its own time."""
+
+    id: str | None = None
+    node: str | None = None
+    wall_ns: int | None = None  # None for the exporter's own store, which is the latest
+
+
+def put_origin(store: Store, origin: Origin) -> None:
+    store.put_progress("origin", to_plain(origin))
+
+
+def origin(store: Store) -> Origin:
+    return from_plain(store.progress("origin"), Origin, f"{store.path}: its origin")
+
+
 def put_not_understood(store: Store, found: NotUnderstood) -> None:
     store.put_progress("not_understood", to_plain(found))
 

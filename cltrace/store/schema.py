@@ -55,6 +55,19 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
     CREATE INDEX hazards_by_worth ON hazards (notable, wall_ns);
     """,
     facts_version3.migrate,
+    """
+    CREATE TABLE journal (
+        position INTEGER PRIMARY KEY,
+        wall_ns INTEGER NOT NULL,
+        topic TEXT NOT NULL,
+        entry BLOB NOT NULL  -- JSON, packed with zlib
+    );
+    CREATE INDEX journal_by_topic ON journal (topic, position, wall_ns);
+    CREATE TABLE announced (
+        incident TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+        state TEXT NOT NULL
+    );
+    """,
 )
 VERSION = len(MIGRATIONS)
 

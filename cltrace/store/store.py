@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -145,9 +145,13 @@ class Store:
                 if self._db.in_transaction:
                     self._db.execute("ROLLBACK")
 
-    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+    def rows(self, query: str, *values: object) -> Iterator[Any]:
         with self._errors():
             return iter(self._db.execute(query, values).fetchall())
+
+    def write(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        """Within a transaction."""
+        self._db.executemany(statement, rows)
 
     def put_incident(self, facts: Facts, verdict: Incident, calls: list[Call] | None) -> None:
         self._db.execute(
@@ -239,7 +243,7 @@ class Store:
         )
 
     def progress(self, kind: str) -> dict[str, Any]:
-        rows = self._rows("SELECT key, value FROM progress WHERE kind = ?", kind)
+        rows = self.rows("SELECT key, value FROM progress WHERE kind = ?", kind)
         return {key: parse_json(value, f"{self.path}: its progress") for key, value in rows}
 
     def facts(self, *, newest: int = -1, recording: str | None = None) -> list[Facts]:
@@ -247,20 +251,18 @@ class Store:
         where, values = ("WHERE recording = ?", [recording]) if recording else ("", [])
         query = f"SELECT facts FROM incidents {where} ORDER BY wall_ns DESC LIMIT ?"
         what = f"{self.path}: an incident"
-        return [_facts_from_json(text, what) for (text,) in self._rows(query, *values, newest)][
-            ::-1
-        ]
+        return [_facts_from_json(text, what) for (text,) in self.rows(query, *values, newest)][::-1]
 
     def incident(self, incident_id: str) -> tuple[Facts, Incident] | None:
         what = f"{self.path}: an incident"
-        for facts, verdict in self._rows(
+        for facts, verdict in self.rows(
             "SELECT facts, verdict FROM incidents WHERE id = ?", incident_id
         ):
             return _facts_from_json(facts, what), from_json(verdict, Incident, what)
         return None
 
     def incident_ids(self) -> set[str]:
-        return {key for (key,) in self._rows("SELECT id FROM incidents")}
+        return {key for (key,) in self.rows("SELECT id FROM incidents")}
 
     def ignored(self) -> Ignored:
         """What the exporter was told to ignore."""
@@ -288,7 +290,7 @@ class Store:
         own, values = ("recording = ? AND", [recording]) if recording else ("", [])
         owned, owners = of_owner(selection.owner, "facts", "$.process.owner")
         in_job, jobs = selection.of_job("facts")
-        rows = self._rows(
+        rows = self.rows(
             f"SELECT facts FROM hazards WHERE {own} {owned} AND {in_job} AND {OF_SELECTION} "
             "AND wall_ns >= ? AND first_wall_ns <= ? ORDER BY notable DESC, wall_ns DESC LIMIT ?",
             *[*values, *owners, *jobs, *selection.parameters, selection.limit],
@@ -298,7 +300,7 @@ class Store:
 
     def choices(self, table: Literal["incidents", "hazards"]) -> Choices:
         query = f"SELECT app, device FROM {table} GROUP BY app, device ORDER BY max(wall_ns) DESC"
-        pairs = list(self._rows(query))
+        pairs = list(self.rows(query))
         apps = {app: None for app, _ in pairs}
         devices = {device: None for _, device in pairs}
         return Choices(list(apps), list(devices))
@@ -314,7 +316,7 @@ class Store:
     def calls(self, incident_id: str) -> list[Call]:
         what = f"{self.path}: an incident's calls"
         query = "SELECT calls FROM incident_calls WHERE incident = ?"
-        for (packed,) in self._rows(query, incident_id):
+        for (packed,) in self.rows(query, incident_id):
             try:
                 text = zlib.decompressobj().decompress(packed, _LARGEST_CALLS)
             except (zlib.error, TypeError) as error:
@@ -324,7 +326,7 @@ class Store:
 
     def events(self, *, newest: int = -1) -> list[DriverEvent]:
         """Oldest first."""
-        rows = self._rows("SELECT event FROM driver_events ORDER BY wall_ns DESC LIMIT ?", newest)
+        rows = self.rows("SELECT event FROM driver_events ORDER BY wall_ns DESC LIMIT ?", newest)
         return [from_json(text, DriverEvent, f"{self.path}: a driver event") for (text,) in rows][
             ::-1
         ]
@@ -339,12 +341,12 @@ class Store:
                 Key(*from_json(key, tuple[str, str, bool, str, str, int], what)),
                 from_json(bucket, Bucket, what),
             )
-            for key, bucket in self._rows(query, first, f"{first}~")
+            for key, bucket in self.rows(query, first, f"{first}~")
         ]
 
     def size_bytes(self) -> int:
         pages, free, page_size = (
-            next(self._rows(f"PRAGMA {name}"))[0]
+            next(self.rows(f"PRAGMA {name}"))[0]
             for name in ("page_count", "freelist_count", "page_size")
         )
         return int((pages - free) * page_size)
@@ -352,9 +354,7 @@ class Store:
     def prune(self, older_than_ns: int, max_bytes: int) -> set[str]:
         """Returns the ids of the incidents removed."""
         has_old = any(
-            next(
-                self._rows(f"SELECT 1 FROM {table} WHERE wall_ns < ? LIMIT 1", older_than_ns), None
-            )
+            next(self.rows(f"SELECT 1 FROM {table} WHERE wall_ns < ? LIMIT 1", older_than_ns), None)
             for table in _AGING
         )
         if not has_old and self.size_bytes() <= max_bytes:

@@ -7,6 +7,11 @@ from cltrace._version import __version__
 from cltrace.evidence.casebook import Casebook
 from cltrace.store.store import COPIES_FOLDER
 from cltrace_exporter.cards import Cards
+from cltrace_exporter.delivery.announcer import Announcer
+from cltrace_exporter.delivery.courier import Destination
+from cltrace_exporter.delivery.dossiers import Dossiers
+from cltrace_exporter.delivery.journal import Journal
+from cltrace_exporter.delivery.spool import Spool
 from cltrace_exporter.ingest import Ingest
 from cltrace_exporter.ledger import Ledger
 from cltrace_exporter.metrics import catalogue as metric
@@ -18,6 +23,7 @@ from cltrace_exporter.parts.base import Part
 from cltrace_exporter.parts.blind_spots import BlindSpotLog
 from cltrace_exporter.parts.copies import Copies
 from cltrace_exporter.parts.counters import Counters
+from cltrace_exporter.parts.delivery import Delivery
 from cltrace_exporter.parts.driver import DriverEvents
 from cltrace_exporter.parts.hazards import Hazards
 from cltrace_exporter.parts.health import Health
@@ -41,6 +47,11 @@ _SAVE_NS = 5 * _SECOND
 _URGENT_SAVE_NS = _SECOND // 5
 _CLEAN_UP_NS = 10 * _SECOND
 _MOST_SAVED_FOR_A_SCRAPE = 1000  # series; about 30 ms
+# A stop takes 9 s at most, with the 2 s for jobs' spans. Docker allows 10.
+_LAST_READING_SECONDS = 2.0
+_LAST_SENDING_SECONDS = 5.0
+_ONCE_SENDING_SECONDS = 120.0
+_LAST_REST_SECONDS = 0.05
 
 
 class Daemon:
@@ -52,20 +63,28 @@ class Daemon:
         self._stopping = False
         self._cleaned_up_at = -_CLEAN_UP_NS
         self._checkpointed_at = 0
+        self._patience_seconds = _LAST_SENDING_SECONDS
         self._persistence = Persistence(settings.state_folder)
         store = self._persistence.store
         self._counters = Counters(store, wall_clock, settings.max_series)
         self._clock = WallClock(wall_clock, self._counters.series)
         cursor = store.progress("sources").get("cursor")
-        watch = DriverWatch(kernel_log=settings.kernel_log, cursor=cursor, nvml=settings.nvml)
+        watch = DriverWatch(
+            kernel_log=settings.kernel_log,
+            cursor=cursor,
+            nvml=settings.nvml,
+            has_no_log=settings.has_no_kernel_log,
+        )
         self.nvml_pause = watch.nvml_pause
-        spans = Spans(settings.trace_share)
+        self._spans = spans = Spans(settings.trace_share)
+        self._journal = Journal(self._persistence, settings.node, self._clock.now)
+        announcer = Announcer(self._journal, self._persistence, spans)
         casebook = Casebook(settings.watchdog_seconds)
         cards = Cards(watch, Sysfs(settings.sysfs))
         series = self._counters.series
         owner_label = OwnerLabel(series, settings.owner_label)
         self._ledger = Ledger(
-            casebook, store, series, watch, spans, cards, owner_label, settings.ignored
+            casebook, store, series, watch, announcer, cards, owner_label, settings.ignored
         )
         self._parts = self._make_parts(watch, spans, cards)
         self._publish()
@@ -93,6 +112,8 @@ class Daemon:
         ingest = Ingest(
             recordings, series, longest, spans, ledger, hazards, blind_spots, copies, clock.now
         )
+        destinations = self._destinations(Dossiers(ledger, persistence, blind_spots), copies)
+        self._delivery = Delivery(destinations, self._journal, persistence.store, series)
         retention = Retention(
             settings,
             clock.cautious_now,
@@ -102,6 +123,7 @@ class Daemon:
             blind_spots,
             ledger,
             persistence,
+            self._delivery,
         )
         health = Health(persistence.store, settings.state_folder, watch, cards, series)
         return [
@@ -110,6 +132,9 @@ class Daemon:
             DriverEvents(watch, ledger, recordings, health, copies),
             Processes(recordings, ingest, after_each=self._checkpoint_if_urgent),
             Incidents(ledger, series, settings.watchdog_seconds),
+            ledger.announcer,
+            self._journal,
+            self._delivery,
             hazards,
             RunTimes(longest, ledger.casebook),
             UsualTimes(recordings, ledger.casebook),
@@ -121,6 +146,22 @@ class Daemon:
             persistence,
         ]
 
+    def _destinations(self, dossiers: Dossiers, copies: Copies) -> list[Destination]:
+        settings = self.settings
+        spans = self._spans
+        found: list[Destination] = []
+        if settings.spool:
+            origin = self._journal.origin
+            found.append(Spool(settings.spool, settings.spool_mb, origin, dossiers, copies))
+        if spans.for_logs or spans.for_incidents:
+            from cltrace_exporter.delivery import otlp
+
+            if spans.for_logs:
+                found.append(otlp.Logs(spans.for_logs))
+            if spans.for_incidents:
+                found.append(otlp.IncidentSpans(spans.for_incidents, dossiers, spans.count))
+        return found
+
     def run(self, after_round: Callable[[], None]) -> None:
         while not self._stopping:
             rest = self.round()
@@ -129,6 +170,34 @@ class Daemon:
             while not self._stopping and self._scrapes.wait_for_one(deadline - time.monotonic()):
                 if self._scrapes.are_waiting:
                     self._checkpoint()
+
+    def run_once(self) -> None:
+        """Until all that is there has been read and judged, or until a stop."""
+        self._catch_up(lambda: self._stopping)
+        if not self._stopping:
+            self._patience_seconds = _ONCE_SENDING_SECONDS
+
+    def read_the_rest(self) -> None:
+        """After a stop: a process that was ended along with the exporter has only just failed."""
+        deadline = time.monotonic() + _LAST_READING_SECONDS
+        self._catch_up(lambda: time.monotonic() > deadline, (Processes,))
+
+    def _catch_up(
+        self, is_over: Callable[[], bool], kinds: tuple[type[Part], ...] = (Part,)
+    ) -> None:
+        for part in self._parts:
+            part.hurry()
+        waited_for = [part for part in self._parts if isinstance(part, kinds)]
+        rest = self.round()
+        while any(part.is_behind for part in waited_for) and not is_over():
+            time.sleep(min(rest, _LAST_REST_SECONDS))
+            rest = self.round()
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """After `close`: what was asked for and has not been done."""
+        store = self._persistence.trouble.problem
+        return [*self._spans.problems, *self._delivery.undelivered, *([store] if store else [])]
 
     def round(self) -> float:
         """Returns how long to rest before the next."""
@@ -155,6 +224,9 @@ class Daemon:
     def close(self) -> None:
         for part in self._parts:
             part.flush()
+        self._ledger.has_news = True
+        self._save()
+        self._delivery.drain(self._patience_seconds)
         self._save()
         for part in self._parts:
             part.close()

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import structlog
-
 from cltrace.confidence import CONFIRMED
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import DeviceUse, Error, Facts, HostView, Stall
@@ -18,15 +16,14 @@ from cltrace.recording import codes
 from cltrace.recording.calls import Call
 from cltrace.store.selection import Selection
 from cltrace.store.store import Store, Uncounted
-from cltrace.text import printable
 from cltrace_exporter.cards import Cards
+from cltrace_exporter.delivery.announcer import Announcer
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics import tally
 from cltrace_exporter.metrics.latest import Judged
 from cltrace_exporter.metrics.owners import OwnerLabel
 from cltrace_exporter.metrics.series import Labels, SeriesSet
 from cltrace_exporter.sources.watch import DriverWatch
-from cltrace_exporter.spans import Spans
 
 GRACE_NS = 3_000_000_000
 HAZARDS_IN_MEMORY = 2000
@@ -75,7 +72,7 @@ class Ledger:
         store: Store,
         series: SeriesSet,
         watch: DriverWatch,
-        spans: Spans,
+        announcer: Announcer,
         cards: Cards,
         owner_label: OwnerLabel,
         ignored: Ignored,
@@ -85,7 +82,7 @@ class Ledger:
         self.owner_label = owner_label
         self._series = series
         self._watch = watch
-        self._spans = spans
+        self.announcer = announcer
         self._boot_id = current_boot_id()
         self._cards = cards
         uncounted = store.uncounted()
@@ -101,6 +98,13 @@ class Ledger:
                 entry.count_by_ns = 0
                 entry.is_sized = key in uncounted.sized
                 entry.calls = store.calls(key)
+        for each in self._entries.values():  # a kill may have taken a revision that was held back
+            if (
+                each.judgement
+                and each.is_counted
+                and not self.is_ignored(each.judgement.incident.id)
+            ):
+                announcer.revise(casebook.facts[each.judgement.incident.id], each.judgement)
         self._withdrawn: set[str] = set()  # and perhaps still in the store
         self._unsaved_events: dict[str, DriverEvent] = {}
         self.has_news = False  # something that must be on disk at once
@@ -116,7 +120,8 @@ class Ledger:
         """Returns the incidents that are new."""
         new = []
         for key in found.withdrawn:
-            self._entries.pop(key, None)
+            if (gone := self._entries.pop(key, None)) and gone.judgement:
+                self.announcer.withdraw(self.casebook.facts[key], gone.judgement)
             self._withdrawn.add(key)
             self.has_news = True
         for key, facts in found.changed.items():
@@ -141,7 +146,7 @@ class Ledger:
 
     def _host_view(self, facts: Facts, now_ns: int) -> HostView:
         if not same_boot(facts.process.boot_id, self._boot_id):
-            return HostView()
+            return HostView(has_no_kernel_log=self._watch.has_no_log)
         since = self._watch.covered_since_ns()
         device_use = None
         is_fresh = now_ns - facts.time_ns < _MEMORY_READING_NS
@@ -154,6 +159,7 @@ class Ledger:
                 processes = [(pid, name or "", size) for pid, name, size in use.processes[:16]]
                 device_use = DeviceUse(use.total_bytes, use.used_bytes, processes)
         view = HostView(since is not None and since <= facts.work.healthy_ns, device_use)
+        view = replace(view, has_no_kernel_log=self._watch.has_no_log)
         if self._watch.has_unknown_error(*log_window(facts)):
             view = replace(view, kernel_log_unclear=True)
         return self._cards.describe(facts, view, now_ns)
@@ -169,9 +175,10 @@ class Ledger:
 
     def take_events(self, events: list[DriverEvent], now_ns: int) -> list[Facts]:
         """Returns the unknown endings that they have shown to be incidents."""
-        for event in events:
+        for event in (replace(each, node=self.announcer.node) for each in events):
             if event.is_gpu:
                 self._count_event(event, self.casebook.events.get(event.id))
+                self.announcer.driver_event(event, self.casebook.events.get(event.id))
             self.casebook.add_events([event])
             self._unsaved_events[event.id] = event
         if not events:
@@ -186,9 +193,6 @@ class Ledger:
             labels = (event.pci or "unknown", event.driver, kind)
             self._series.add(metric.DRIVER_EVENTS, labels)
             self._series.set(metric.LAST_DRIVER_EVENT, labels, self._series.now())
-        if before is None:
-            facts = {"driver": event.driver, "device": event.pci, "kinds": list(event.kinds)}
-            structlog.get_logger().warning("driver event", **facts, historic=event.historic)
 
     def judge(self, now_ns: int) -> None:
         if due := {key for key, entry in self._entries.items() if entry.needs_judging}:
@@ -216,12 +220,16 @@ class Ledger:
         entry.judgement = judgement
         entry.needs_judging = False
         entry.needs_saving |= before is None or incident != before.incident or entry.has_new_calls
-        if not entry.is_counted or self.is_ignored(incident.id):
+        if self.is_ignored(incident.id):
+            return
+        if not entry.is_counted:
+            self.announcer.draft(facts, judgement)
             return
         if before is not None and self.ignored.has_incident(before.incident):
             entry.is_sized = True
             self._count(entry, judgement)  # it has proved to be something else
             return
+        self.announcer.revise(facts, judgement, before.incident if before else None)
         tally.count_sizes(self._series, self.casebook.count_failures(judgement, False))
         if before is not None:
             earlier = before.incident
@@ -241,7 +249,6 @@ class Ledger:
         entry.count_by_ns = None
         self.has_news = True
         failures = self.casebook.count_failures(judgement, not entry.is_sized)
-        calls = entry.calls or []
         entry.is_sized = False
         entry.release_calls()
         if self.ignored.has_incident(incident):
@@ -252,15 +259,29 @@ class Ledger:
             self._series.add(metric.INCIDENTS_WITH_RESET, (incident.app, incident.device))
         tally.count_sizes(self._series, failures)
         self._stamp(facts, incident)
-        self._spans.send_incident(facts, incident, calls)
-        structlog.get_logger().warning(
-            "incident",
-            id=incident.id,
-            app=printable(incident.app),
-            cause=incident.cause,
-            confidence=incident.confidence,
-            summary=printable(incident.summary),
-        )
+        self.announcer.settle(facts, judgement)
+
+    def announce_uncounted(self) -> None:
+        """At a stop, since there may be no next run. That would still count them."""
+        for key, entry in self._entries.items():
+            if entry.judgement and not entry.is_counted and not self.is_ignored(key):
+                self.announcer.settle(self.casebook.facts[key], entry.judgement)
+
+    def latest(self, key: str) -> tuple[Facts, Incident] | None:
+        entry = self._entries.get(key)
+        if entry is None or entry.judgement is None:
+            return None
+        return self.casebook.facts[key], entry.judgement.incident
+
+    def held_calls(self, key: str) -> list[Call] | None:
+        return self._entries[key].calls if key in self._entries else None
+
+    def uncounted(self, only: str | None = None) -> Uncounted:
+        keys = [
+            k for k, entry in self._entries.items() if not entry.is_counted and only in (None, k)
+        ]
+        refusals = {k: list(own) for k, own in self.casebook.refusals.items() if only in (None, k)}
+        return Uncounted(keys, refusals, [key for key in keys if self._entries[key].is_sized])
 
     def _stamp(self, facts: Facts, incident: Incident) -> None:
         goes_on = incident.repeats > 1 or isinstance(facts, Stall)
@@ -305,9 +326,7 @@ class Ledger:
         store.put_sizes(
             buckets if everything else {key: buckets[key] for key in casebook.table.changed}
         )
-        uncounted = [key for key, entry in self._entries.items() if not entry.is_counted]
-        sized = [key for key in uncounted if self._entries[key].is_sized]
-        store.put_uncounted(Uncounted(uncounted, casebook.refusals, sized))
+        store.put_uncounted(self.uncounted())
 
     def mark_saved(self) -> None:
         for entry in self._entries.values():

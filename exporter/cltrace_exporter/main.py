@@ -6,9 +6,10 @@ import os
 import re
 import resource
 import signal
+import socket
 import sys
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,6 +55,11 @@ def _external_url(_context: click.Context, _option: click.Parameter, text: str |
     return url.rstrip("/")
 
 
+def _node_name(_context: click.Context, _option: click.Parameter, text: str | None) -> str:
+    name = (text or "").strip() or os.environ.get("NODE_NAME", "").strip()
+    return printable(name)[:253] or socket.gethostname()
+
+
 def _option(flag: str, *names: str, help: str, **settings: Any) -> Callable[[F], F]:
     """Every flag has an environment variable: --state-dir has CLTRACE_STATE_DIR."""
     variable = "CLTRACE_" + flag.partition("/")[0][2:].upper().replace("-", "_").replace(".", "_")
@@ -63,10 +69,11 @@ def _option(flag: str, *names: str, help: str, **settings: Any) -> Callable[[F],
     )
 
 
-def _set_up_logs(level: str) -> None:
+def _set_up_logs(level: str, node: str) -> None:
     on_terminal = sys.stderr.isatty()
     structlog.configure(
         processors=[
+            lambda _logger, _level, line: {**line, "node": line.get("node") or node},
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             *(() if on_terminal else (structlog.processors.format_exc_info,)),
@@ -125,6 +132,12 @@ class _Stderr(structlog.PrintLogger):
     "--kernel-log", type=_PATH, help="Follow this file or FIFO instead of /dev/kmsg or the journal."
 )
 @_option(
+    "--no-kernel-log",
+    "has_no_kernel_log",
+    is_flag=True,
+    help="For a sidecar, which cannot have the kernel log: do not look for it, or report its lack.",
+)
+@_option(
     "--nvml/--no-nvml",
     default=Settings.nvml,
     help="Listen to NVML where there is an NVIDIA driver.",
@@ -166,6 +179,25 @@ class _Stderr(structlog.PrintLogger):
     help="Room for the store and its copies of recordings.",
 )
 @_option(
+    "--node-name",
+    "node",
+    metavar="NAME",
+    callback=_node_name,
+    help="This machine's name, for incidents. Default: $NODE_NAME, else the host's name.",
+)
+@_option("--spool", type=_PATH, metavar="DIR", help="Write a bundle for each incident here.")
+@_option(
+    "--spool-mb",
+    type=POSITIVE,
+    default=Settings.spool_mb,
+    help="Room for those bundles. The oldest give way.",
+)
+@_option(
+    "--once",
+    is_flag=True,
+    help="Read what is there, send it and exit, with 1 if not all was sent. Serves nothing.",
+)
+@_option(
     "--owner-label",
     type=click.Choice(list(OWNER_LABELS), case_sensitive=False),
     help="Also count by Kubernetes namespace or Slurm account. Default: by neither.",
@@ -201,39 +233,74 @@ def main(
     serve_incidents: bool | None,
     web_config_file: Path | None,
     log_level: str,
+    once: bool,
+    spool: Path | None,
     **others: Any,
 ) -> None:
     """Turn cltrace's recordings and the driver's events into metrics and incidents."""
     gc.freeze()  # what the imports made stays for good, so no collection need walk it again
-    _set_up_logs(log_level)
+    _set_up_logs(log_level, others["node"])
     settings = Settings(
         (folder or Path(default_folder())).absolute(),
         (state_folder or default_state_folder()).absolute(),
+        spool=spool.absolute() if spool else None,
         **others,
     )
     try:
-        web = WebConfig(web_config_file) if web_config_file else None
-        _serve(settings, *listen, serve_incidents, web)
+        _check(settings)
+        if once and folder and not folder.exists():
+            raise CltraceError(f"{folder}: no such folder; give the job's recordings as --dir")
+        if once:
+            _run_once(settings)
+        else:
+            web = WebConfig(web_config_file) if web_config_file else None
+            _serve(settings, *listen, serve_incidents, web)
     except CltraceError as error:
         raise click.ClickException(printable(str(error))) from error
+
+
+def _check(settings: Settings) -> None:
+    if settings.folder == settings.state_folder:
+        raise CltraceError("--dir and --state-dir must be different folders")
+    if settings.folder.exists() and not settings.folder.is_dir():
+        raise CltraceError(f"{settings.folder}: --dir is not a folder")
+    if settings.has_no_kernel_log and settings.kernel_log:
+        raise CltraceError("give only one of --kernel-log and --no-kernel-log")
+    if spool := settings.spool:
+        if spool.resolve() in (settings.folder.resolve(), settings.state_folder.resolve()):
+            raise CltraceError("--spool must be a folder of its own, since an uploader empties it")
+        nearest = next(each for each in (spool, *spool.parents) if os.path.lexists(each))
+        if not nearest.is_dir():
+            raise CltraceError(f"{nearest}: is not a folder; choose another --spool")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise CltraceError(f"{nearest}: cannot be written; choose another --spool")
+
+
+@contextmanager
+def _running(settings: Settings) -> Iterator[Daemon]:
+    os.umask(0o027)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))
+    with closing(Daemon(settings)) as daemon:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: daemon.stop())
+        signal.signal(signal.SIGUSR1, lambda *_: daemon.nvml_pause.begin_for_operator())
+        signal.signal(signal.SIGUSR2, lambda *_: daemon.nvml_pause.end())
+        yield daemon
+
+
+def _run_once(settings: Settings) -> None:
+    with _running(settings) as daemon:
+        daemon.run_once()
+    if daemon.shortfalls:
+        raise CltraceError("; ".join(daemon.shortfalls))
 
 
 def _serve(
     settings: Settings, host: str, port: int, serve_incidents: bool | None, web: WebConfig | None
 ) -> None:
-    if settings.folder == settings.state_folder:
-        raise CltraceError("--dir and --state-dir must be different folders")
-    if settings.folder.exists() and not settings.folder.is_dir():
-        raise CltraceError(f"{settings.folder}: --dir is not a folder")
-    os.umask(0o027)
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))
-    notifier, daemon = Notifier(), Daemon(settings)
-    with closing(daemon):
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: daemon.stop())
-        signal.signal(signal.SIGUSR1, lambda *_: daemon.nvml_pause.begin_for_operator())
-        signal.signal(signal.SIGUSR2, lambda *_: daemon.nvml_pause.end())
+    notifier = Notifier()
+    with _running(settings) as daemon:
         routes = Routes(daemon, is_loopback(host), serve_incidents)
         server = Server(host, port, Application(routes, web))
         daemon.round()
@@ -249,4 +316,5 @@ def _serve(
         notifier.send("READY=1")
         daemon.run(after_round=notifier.ping)
         notifier.send("STOPPING=1")
+        daemon.read_the_rest()
     structlog.get_logger().info("stopped")

@@ -3,15 +3,19 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from socket import gethostname
 
 import structlog
 
 from cltrace.capsule.model import SUFFIX as CAPSULE_SUFFIX
 from cltrace.detect.facts import Facts
+from cltrace.driverlog.boot import current_boot_id, same_boot
 from cltrace.errors import CltraceError
 from cltrace.plain import from_plain, to_plain
 from cltrace.recording import folder, layout, unused_space
+from cltrace.recording.model import Identity
 from cltrace.recording.reader import Recording
 from cltrace.text import printable
 from cltrace_exporter.process import FollowedProcess, Progress
@@ -54,6 +58,9 @@ class Recordings:
     @property
     def has_backlog(self) -> bool:
         return bool(self._waiting) and len(self.followed) < MAX_FOLLOWED
+
+    def rescan(self) -> None:
+        self._stamp = None
 
     def discover(self, now_ns: int) -> None:
         if not self.has_backlog:
@@ -124,6 +131,7 @@ class Recordings:
         recording = None
         try:
             recording = Recording(path, follow_links=False)
+            recording.identity = self._placed(recording.identity)
             progress = self._progress.setdefault(recording.id, Progress(name))
             if progress.name != name and progress.name in self._present:
                 raise CltraceError(f"{path}: a copy of {progress.name}, so not counted again")
@@ -142,6 +150,15 @@ class Recordings:
             if recording is not None:
                 recording.close()
             self.refuse(name, error)
+
+    def _placed(self, process: Identity) -> Identity:
+        """A folder may also hold what other machines have recorded."""
+        is_here = same_boot(process.boot_id, current_boot_id()) or process.host == gethostname()
+        return (
+            replace(process, node=self._settings.node)
+            if is_here or not process.machine
+            else process
+        )
 
     def refuse(self, name: str, error: Exception) -> None:
         """One file's damage, or a bug that it brings out, must not stop the others."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from socket import gethostname
 
 from cltrace.detect.detector import STALL_SECONDS
 from cltrace.diagnosis.ignoring import Ignored
@@ -27,3 +28,7 @@ class Settings:
     owner_label: str | None = None
     ignored: Ignored = field(default_factory=Ignored)
     sysfs: Path = Path("/sys")
+    node: str = field(default_factory=gethostname)
+    has_no_kernel_log: bool = False
+    spool: Path | None = None
+    spool_mb: float = 1024.0

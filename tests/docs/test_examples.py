@@ -92,7 +92,9 @@ def test_a_command_succeeds(example, recorded, environment, tmp_path):
     text = filled_in(example.text, recorded)
     program, *arguments = shlex.split(text)
 
-    if program == "cltrace-exporter":
+    if "--once" in arguments:
+        succeeds([program, *arguments, "--no-kernel-log", "--no-nvml"], environment)
+    elif program == "cltrace-exporter":
         with running_exporter(Lab(tmp_path / "exporter"), *arguments) as exporter:
             exporter.wait_for("cltrace_incidents_total", 1)
     elif program == "cltrace" and arguments[0] == "debug":

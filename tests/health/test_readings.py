@@ -13,6 +13,7 @@ from cltrace_exporter.spans import Spans
 from cltrace_exporter.web import incidents, pages
 from tests.driverlog.samples import xid
 from tests.health.host import GPU, OTHER_GPU
+from tests.spans.feeding import send_incident
 from tests.spans.receiver import http_receiver
 from tests.support.layer import layer_env
 from tests.support.programs import cltrace, resume, until_paused
@@ -53,7 +54,7 @@ def test_an_incident_has_the_last_readings_of_a_card_that_is_lost(host, lab, nvm
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Store(lab.state / FILE_NAME) as store, http_receiver() as receiver:
         spans = Spans(0, receiver.env)
-        spans.send_incident(*store.incident(incident["id"]), [])
+        send_incident(spans, *store.incident(incident["id"]), [])
         spans.close()
     assert receiver.spans[0].attributes["cltrace.readings.temperature_celsius"] == 93
 

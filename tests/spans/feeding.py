@@ -3,6 +3,7 @@
 from cltrace.evidence.evidence import Evidence
 from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream
+from cltrace_exporter.spans import building
 
 
 def feed_batches(spans, lab, from_seq=1):
@@ -17,15 +18,18 @@ def feed_batches(spans, lab, from_seq=1):
             spans.forget(recording)
 
 
-def feed_incidents(spans, lab):
-    with Evidence(lab.folder, print) as evidence:
-        casebook = evidence.casebook
-        for each in casebook.incidents():
-            spans.send_incident(casebook.facts[each.id], each, evidence.calls_before(each.id))
+def send_incident(spans, facts, incident, calls):
+    backend = spans.for_incidents
+    made = building.of_incident(backend, facts, incident, calls, spans.place_of(facts))
+    accepted = backend.export(made).accepted
+    spans.count(accepted, len(made) - accepted)
 
 
 def feed(spans, lab, from_seq=1):
     feed_batches(spans, lab, from_seq)
-    feed_incidents(spans, lab)
+    with Evidence(lab.folder, print) as evidence:
+        casebook = evidence.casebook
+        for each in casebook.incidents() if spans.for_incidents else ():
+            send_incident(spans, casebook.facts[each.id], each, evidence.calls_before(each.id))
     spans.close()
     return spans

@@ -1,11 +1,17 @@
 """OTLP receivers on a loopback port, which decode with opentelemetry-proto."""
 
+import gzip
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
@@ -40,10 +46,19 @@ class Span:
     resource: dict
 
 
+@dataclass
+class Log:
+    line: dict
+    attributes: dict
+    resource: dict
+
+
 class Receiver:
     def __init__(self):
         self.spans, self.headers, self.paths = [], [], []
+        self.logs = []
         self.rejecting, self.status = 0, 200
+        self.status_for = lambda body: self.status
         self.refusals = []  # gRPC's codes for the next requests
         self.answering = threading.Event()
         self.answering.set()
@@ -67,6 +82,23 @@ class Receiver:
         ]
         return ExportTraceServiceResponse(partial_success={"rejected_spans": self.rejecting})
 
+    def take_logs(self, request):
+        self.answering.wait()
+        self.logs += [
+            Log(
+                json.loads(log.body.string_value),
+                _plain(log.attributes),
+                _plain(of_resource.resource.attributes),
+            )
+            for of_resource in request.resource_logs
+            for of_scope in of_resource.scope_logs
+            for log in of_scope.log_records
+        ]
+        return ExportLogsServiceResponse(partial_success={"rejected_log_records": self.rejecting})
+
+    def lines(self, event):
+        return [log.line for log in self.logs if log.line["event"] == event]
+
     def named(self, start):
         return [span for span in self.spans if span.name.startswith(start)]
 
@@ -77,6 +109,16 @@ class Receiver:
         return wait_for(lambda: self.named(start), f"a span named {start}")
 
 
+def body_of(request):
+    if length := request.headers["Content-Length"]:
+        return request.rfile.read(int(length))
+    body = b""
+    while size := int(request.rfile.readline(), 16):
+        body += request.rfile.read(size + 2)[:-2]
+    request.rfile.readline()
+    return body
+
+
 @contextmanager
 def http_receiver():
     receiver = Receiver()
@@ -84,10 +126,17 @@ def http_receiver():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             receiver.paths.append(self.path)
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            request = ExportTraceServiceRequest.FromString(body)
-            answer = receiver.take(request, self.headers.items()).SerializeToString()
-            self.send_response(receiver.status)
+            body = body_of(self)
+            if self.headers["Content-Encoding"] == "gzip":
+                body = gzip.decompress(body)
+            status, answer = receiver.status_for(body), b""
+            if status == 200 and self.path.endswith("/logs"):
+                request = ExportLogsServiceRequest.FromString(body)
+                answer = receiver.take_logs(request).SerializeToString()
+            elif status == 200:
+                request = ExportTraceServiceRequest.FromString(body)
+                answer = receiver.take(request, self.headers.items()).SerializeToString()
+            self.send_response(status)
             self.send_header("Content-Length", str(len(answer)))
             self.end_headers()
             self.wfile.write(answer)
@@ -109,7 +158,7 @@ def http_receiver():
 @contextmanager
 def grpc_receiver(credentials=None):
     import grpc
-    from google.rpc.error_details_pb2 import RetryInfo
+    from opentelemetry.proto.collector.logs.v1 import logs_service_pb2_grpc as logs
     from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as service
 
     receiver = Receiver()
@@ -117,14 +166,17 @@ def grpc_receiver(credentials=None):
     class Service(service.TraceServiceServicer):
         def Export(self, request, context):
             if receiver.refusals:
-                soon = RetryInfo(retry_delay={"nanos": 1_000_000}).SerializeToString()
-                context.set_trailing_metadata([("google.rpc.retryinfo-bin", soon)])
                 context.abort(receiver.refusals.pop(0), "refused")
             return receiver.take(request, context.invocation_metadata())
+
+    class Logs(logs.LogsServiceServicer):
+        def Export(self, request, context):
+            return receiver.take_logs(request)
 
     with ThreadPoolExecutor(4) as pool:
         server = grpc.server(pool)
         service.add_TraceServiceServicer_to_server(Service(), server)
+        logs.add_LogsServiceServicer_to_server(Logs(), server)
         if credentials is None:
             endpoint = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
         else:

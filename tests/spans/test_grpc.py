@@ -1,4 +1,4 @@
-"""What OpenTelemetry's own exporter would do for gRPC: retries, TLS and compression."""
+"""gRPC: TLS, compression, and what a refusal means."""
 
 import shutil
 import subprocess
@@ -34,21 +34,18 @@ def test_the_endpoint_and_insecure_decide_on_tls(endpoint, insecure, target, has
     assert (config.target, config.tls is not None) == (target, has_tls)
 
 
-def test_a_busy_backend_is_tried_again_when_it_says(worked):
+@pytest.mark.parametrize(
+    ("code", "is_bad_data"),
+    [(grpc.StatusCode.UNAUTHENTICATED, False), (grpc.StatusCode.INVALID_ARGUMENT, True)],
+)
+def test_a_refusal_is_named_and_bad_data_is_told_from_the_rest(code, is_bad_data):
     with grpc_receiver() as receiver:
-        receiver.refusals = [grpc.StatusCode.UNAVAILABLE] * 3
-        spans = feed(Spans(1.0, receiver.env), worked)
-    assert (spans.sent, spans.dropped) == (len(receiver.spans), 0)
-    assert receiver.spans
-
-
-def test_a_refusal_is_not_tried_again_and_is_named(worked):
-    with grpc_receiver() as receiver, capture_logs() as log:
-        receiver.refusals = [grpc.StatusCode.UNAUTHENTICATED]
-        spans = feed(Spans(1.0, receiver.env), worked)
-    assert spans.sent == len(receiver.spans)
-    assert spans.dropped > 0
-    assert any(line.get("problem", "").startswith("UNAUTHENTICATED") for line in log)
+        receiver.refusals = [code]
+        spans = Spans(1.0, receiver.env)
+        answer = spans.for_incidents.export([])
+        spans.close()
+    assert code.name in answer.problem
+    assert answer.is_bad_data == is_bad_data
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="making a certificate needs openssl")
@@ -75,10 +72,10 @@ def test_spans_arrive_compressed_over_mutual_tls(worked, tmp_path):
 
 
 @pytest.mark.parametrize(("suffix", "value"), [("CLIENT_KEY", "secret"), ("COMPRESSION", "zip")])
-def test_a_bad_variable_turns_spans_off_with_one_line(suffix, value):
+def test_a_bad_variable_turns_each_signal_off_with_one_line(suffix, value):
     environment = {f"{OTLP}ENDPOINT": "https://127.0.0.1:1", f"{OTLP}PROTOCOL": "grpc"}
     with capture_logs() as log:
         Spans(1.0, environment | {OTLP + suffix: value}).close()
-    (line,) = log
-    assert OTLP + suffix in line["problem"]
-    assert "secret" not in line["problem"]
+    assert [line["event"] for line in log] == ["spans are off", "logs are off"]
+    assert all(OTLP + suffix in line["problem"] for line in log)
+    assert "secret" not in str(log)

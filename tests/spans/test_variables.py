@@ -10,6 +10,7 @@ from tests.spans.feeding import feed
 
 ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 URL = "http://127.0.0.1:1"  # only ever parsed
+NO_LOGS = {"OTEL_LOGS_EXPORTER": "none"}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,21 @@ def test_spans_are_on(environment, protocol, endpoint):
     assert (config.protocol, config.endpoint) == (protocol, endpoint)
 
 
+@pytest.mark.parametrize(
+    ("environment", "endpoint"),
+    [
+        ({ENDPOINT: URL}, f"{URL}/v1/logs"),
+        ({ENDPOINT: "x", "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT": URL}, URL),
+        ({ENDPOINT: URL, "OTEL_TRACES_EXPORTER": "none"}, f"{URL}/v1/logs"),
+        ({ENDPOINT: URL} | NO_LOGS, None),
+        ({"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": URL}, None),
+    ],
+)
+def test_logs_have_variables_of_their_own(environment, endpoint):
+    config = read_config(environment, "LOGS")
+    assert (config and config.endpoint) == endpoint
+
+
 def test_with_spans_off_there_is_no_thread_and_no_import():
     program = """
 import sys, threading
@@ -63,7 +79,7 @@ assert "opentelemetry" not in sys.modules and threading.active_count() == 1
 )
 def test_a_bad_variable_turns_spans_off_with_one_line(worked, receiver, variable, value):
     with capture_logs() as log:
-        feed(Spans(1.0, receiver.env | {variable: value}), worked)
+        feed(Spans(1.0, receiver.env | NO_LOGS | {variable: value}), worked)
     (line,) = log
     assert variable in line["problem"]
     assert "secret" not in line["problem"]
@@ -78,8 +94,9 @@ def test_a_bad_number_gives_way_to_the_default(value):
 
 
 def test_a_missing_extra_is_one_line(worked, receiver, monkeypatch):
-    monkeypatch.delitem(sys.modules, "cltrace_exporter.spans.http_client", raising=False)
+    monkeypatch.delitem(sys.modules, "cltrace_exporter.spans.over_http", raising=False)
+    monkeypatch.delattr("cltrace_exporter.spans.over_http", raising=False)
     monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.http.trace_exporter", None)
     with capture_logs() as log:
-        feed(Spans(1.0, receiver.env), worked)
+        feed(Spans(1.0, receiver.env | NO_LOGS), worked)
     assert ["cltrace[otlp]" in line["problem"] for line in log] == [True]

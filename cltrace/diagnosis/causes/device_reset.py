@@ -26,7 +26,9 @@ def _verdict(case: Case, basis: Basis, confidence: str, naming: Joined | None = 
     facts = case.facts
     unseen = []
     by = "for no reason known in this process"
-    look = f"If resets go on, drain {facts.process.host} and see what else uses it."
+    look = (
+        f"If resets go on, drain {facts.process.machine or 'its node'} and see what else uses it."
+    )
     if naming is not None:
         culprit = naming.event
         named = f"{'thread' if culprit.pid_may_be_thread else 'pid'} {culprit.pid}"

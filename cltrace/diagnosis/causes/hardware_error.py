@@ -29,7 +29,8 @@ def _rule(case: Case) -> Verdict | None:
         evidence.append("It began with a fault or hang of this process, and the reset then failed.")
     advice = [action.words if action else "Reset the GPU or reboot the host."]
     if not joined.event.is_minor:
-        advice.insert(0, f"Drain {facts.process.host} and retry the work on another device.")
+        node = facts.process.machine or "its node"
+        advice.insert(0, f"Drain {node} and retry the work on another device.")
     return Verdict(
         Basis.LOG_NAMES_PROCESS_OR_HARDWARE,
         CONFIRMED if joined.by_pci and joined.offset_ns is not None else LIKELY,

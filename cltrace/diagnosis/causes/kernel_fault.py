@@ -15,6 +15,10 @@ _UNKNOWN = Reason(
 )
 _DEAD = "The context stayed dead afterwards, which a shortage of memory does not cause."
 _INTEL = "Intel's drivers can log a stray access as a hang, and no kernel had run for long."
+_BYSTANDER = (
+    "A reset of the GPU over another process looks the same from within a pod. The node's kernel "
+    "log tells the two apart."
+)
 _ROCM = (
     "The process was ended by SIGABRT, as AMD's runtime does at a fault or a hang. At a fault, a "
     'line on its stderr begins "Memory access fault by GPU".'
@@ -44,7 +48,10 @@ def sign_of_fault(case: Case) -> Sign | None:
             confidence = POSSIBLE if case.others_hit else LIKELY
             return Sign(Basis.LOG_NEARBY, confidence, joined.event.reason)
     if case.is_rocm_abort:
-        return Sign(Basis.CIRCUMSTANCES, POSSIBLE if case.was_running else LIKELY, evidence=_ROCM)
+        is_unsure = case.was_running or case.may_be_bystander
+        return Sign(Basis.CIRCUMSTANCES, POSSIBLE if is_unsure else LIKELY, evidence=_ROCM)
+    if case.is_dead and case.may_be_bystander:
+        return Sign(Basis.CIRCUMSTANCES, POSSIBLE, evidence=_BYSTANDER)
     return Sign(Basis.CIRCUMSTANCES, LIKELY) if case.is_dead else None
 
 

@@ -23,6 +23,7 @@ static const char *const variables[] = {"USER",
                                         "POD_NAMESPACE",
                                         "POD_NAME",
                                         "POD_UID",
+                                        "NODE_NAME",
                                         "CONTAINER_NAME"};
 
 static void add_if_it_fits(struct text *json, const char *key, const char *value, size_t most) {

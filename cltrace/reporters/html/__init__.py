@@ -10,5 +10,5 @@ from cltrace.reporters.html.page import render_report
 
 def write_report(evidence: Evidence, target: Path, incident_id: str | None = None) -> None:
     """The report opens on `incident_id` (or the start of one), else on what matters most."""
-    with replacing(target, evidence.path) as partial:
+    with replacing(target, evidence.paths) as partial:
         partial.write_bytes(render_report(report_on_evidence(evidence, incident_id)).encode())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cltrace.detect.facts import Facts
 from cltrace.diagnosis.incident import Incident
-from cltrace.diagnosis.join import EventIndex, Joined
+from cltrace.diagnosis.join import EventIndex, Joined, is_elsewhere
 from cltrace.driverlog.boot import same_boot
 from cltrace.driverlog.event import DriverEvent
 from cltrace.reporters.html.digest import Digest
@@ -50,6 +50,7 @@ def during(
         and event.id not in known
         and event.is_gpu
         and same_boot(event.boot_id, boot)
+        and not is_elsewhere(event, digest.identity)
         and digest.identity.started_ns <= (event.uptime_ns or 0) <= last
     ][-_MAX_UNRELATED:]
 

@@ -65,7 +65,7 @@ class _Views:
 def report_on_evidence(evidence: Evidence, lead_id: str | None) -> Report:
     casebook = evidence.casebook
     incidents, events = casebook.incidents(), casebook.events.values()
-    report = Report(evidence.path.absolute().name, [], grouped(incidents))
+    report = Report(evidence.name, [], grouped(incidents))
     report.stray_events = driver_events.strays(events, incidents)
     report.blind_spots = blind_spots.describe(evidence.blind_spots.values())
     chosen = to_show_in_full(report.groups, lead_id, MAX_INCIDENTS_IN_FULL)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.reporters.brief import brief_of_hazard, how_often
+from cltrace.reporters.occurrences import place_of
 from cltrace.reporters.terminal.printing import console, print_brief
 
 
@@ -21,6 +22,6 @@ def print_hazards(hazards: Iterable[Hazard], verbose: bool) -> None:
 
 def _where(hazard: Hazard) -> list[str]:
     return [
-        f"{hazard.app}, pid {hazard.pid} on {hazard.host}, device {hazard.device}",
+        f"{hazard.app}, pid {hazard.pid} on {place_of(hazard)}, device {hazard.device}",
         f"{hazard.time}, hazard {hazard.id}, {how_often(hazard)}",
     ]

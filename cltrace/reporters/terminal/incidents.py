@@ -8,19 +8,20 @@ from rich.text import Text
 from cltrace.diagnosis.incident import Incident, Suspect
 from cltrace.diagnosis.source import ALSO
 from cltrace.driverlog.event import DriverEvent
-from cltrace.reporters.brief import brief_of, works_of
-from cltrace.reporters.occurrences import by_verdict
+from cltrace.reporters.brief import brief_of, count_and_nodes, works_of
+from cltrace.reporters.occurrences import by_verdict, nodes_of, place_of
 from cltrace.reporters.readings import describe_card, describe_readings
 from cltrace.reporters.terminal.printing import (
     console,
     print_brief,
     print_sections,
 )
-from cltrace.text import iso_time, plural
+from cltrace.text import iso_time
 
 _STACK_LINES = 6
 _LOG_LINES = 4
 _OCCURRENCES = 10
+_NODES = 100
 _EVENTS = 200
 _EVENTS_IN_BRIEF = 5
 
@@ -34,14 +35,15 @@ def _suspect_line(suspect: Suspect) -> str:
 def _occurrence_lines(incidents: list[Incident]) -> list[str]:
     if len(incidents) == 1:
         (one,) = incidents
-        where = f"{one.app}, pid {one.pid} on {one.host}, device {one.device}"
+        where = f"{one.app}, pid {one.pid} on {place_of(one)}, device {one.device}"
         return [where, f"{one.time}, {one.kind} {one.id}"]
     lines = [
-        f"{each.time}, {each.kind} {each.id}, pid {each.pid} on {each.host}, device {each.device}"
+        f"{each.time}, {each.kind} {each.id}, pid {each.pid} on {place_of(each)}, "
+        f"device {each.device}"
         for each in incidents[-_OCCURRENCES:]
     ]
     latest = f", the latest {len(lines)}" if len(lines) < len(incidents) else ""
-    return [f"{incidents[0].app}, {plural(len(incidents), 'occurrence')}{latest}:", *lines]
+    return [f"{incidents[0].app}, {count_and_nodes(incidents, _NODES)}{latest}:", *lines]
 
 
 def _job_lines(incidents: list[Incident]) -> list[str]:
@@ -57,11 +59,12 @@ def _owner_lines(incidents: list[Incident]) -> list[str]:
 
 def _device_lines(incidents: list[Incident]) -> list[str]:
     """Of each device's latest occurrence."""
-    latest = {(each.host, each.device): each for each in incidents[-_OCCURRENCES:]}
+    latest = {(each.node or each.host, each.device): each for each in incidents[-_OCCURRENCES:]}
     lines = []
     for each in latest.values():
         if told := ", ".join(filter(None, (describe_card(each), describe_readings(each)))):
-            lines.append(f"{each.device} at {each.time}: {told}" if incidents[1:] else told)
+            device = f"{each.device} of {each.node}" if nodes_of(incidents)[1:] else each.device
+            lines.append(f"{device} at {each.time}: {told}" if incidents[1:] else told)
     return lines
 
 
@@ -110,4 +113,5 @@ def _event_line(event: DriverEvent) -> str:
     )
     line = f"{when}  {event.driver} {event.pci or 'unknown device'}: {', '.join(event.kinds)}"
     line += "".join(f", Xid {xid}" for xid in event.xids)
-    return line if event.pid is None else f"{line}, pid {event.pid}"
+    line += "" if event.pid is None else f", pid {event.pid}"
+    return f"{line}, on {event.node}" if event.node else line

@@ -215,6 +215,18 @@ SPANS_SENT = _add("spans_sent_total", COUNTER, "", "Spans that the OTLP backend 
 SPANS_DROPPED = _add(
     "spans_dropped_total", COUNTER, "", "Spans dropped: the queue was full or the backend failed."
 )
+DELIVERY_SENT = _add(
+    "delivery_sent_total", COUNTER, "destination",
+    "Incidents, revisions, hazards and driver events delivered as logs, as spans or to the spool.",
+)  # fmt: skip
+DELIVERY_LOST = _add(
+    "delivery_lost_total", COUNTER, "destination",
+    "Those that were refused, left the store unsent, or left a full spool within a day.",
+)  # fmt: skip
+DELIVERY_BACKLOG = _add("delivery_backlog", GAUGE, "destination", "Those that wait in the store.")
+DELIVERY_BACKLOG_AGE = _add(
+    "delivery_backlog_age_seconds", GAUGE, "destination", "How long the oldest of them has waited."
+)
 SERIES_USED = _add(
     "series_used_ratio", GAUGE, "", "How near the fullest metric or label is to its cap, 0 to 1."
 )

@@ -13,6 +13,14 @@ class Part:
         """Do a bounded share of what is new. Returns how many seconds the loop may then rest."""
         return REST_SECONDS
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether further rounds would finish something that is already there."""
+        return False
+
+    def hurry(self) -> None:
+        """The end is near: look at everything in the next round, whether it is due or not."""
+
     def save(self, store: Store, everything: bool) -> None:
         """Write what has changed, within the transaction that all parts share. It may yet fail."""
 

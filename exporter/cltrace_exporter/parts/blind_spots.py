@@ -21,6 +21,9 @@ class BlindSpotLog(Part):
             if len(self._known) > _MAX_PROCESSES:  # the oldest goes, but a lost failure last
                 self._forget(min(self._known, key=lambda key: self._known[key].has_lost_failure))
 
+    def of(self, recording: str) -> BlindSpots | None:
+        return self._known.get(recording)
+
     def expire(self, older_than_ns: int) -> None:
         for recording, found in list(self._known.items()):
             if found.wall_ns < older_than_ns:

@@ -6,7 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from cltrace.detect.facts import Facts
 from cltrace.errors import CltraceError
+from cltrace.output import sync_folder
 from cltrace.recording import folder, layout
 from cltrace.recording.reader import Recording
 from cltrace.recording.snapshot import write_snapshot
@@ -69,6 +71,11 @@ class Copies(Part):
                     self._copied_at[key] = now_ns
         return REST_SECONDS
 
+    @property
+    def is_behind(self) -> bool:
+        is_due = any(progress.done for _, progress in self._due.values())
+        return bool(self._running or is_due) and self._trouble.problem is None
+
     def collect(self, gauges: Gauges) -> None:
         gauges.put(metric.SOURCE_UP, ("store",), int(self._trouble.problem is None), min)
 
@@ -105,11 +112,21 @@ class Copies(Part):
             unfinished.replace(self._target(key))
         finally:
             unfinished.unlink(missing_ok=True)
-        descriptor = os.open(self._place, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync_folder(self._place)
+
+    def opener(self, facts: Facts) -> Callable[[], Recording]:
+        """For any thread. A copy from after the incident is best, since the ring moves on."""
+        copy = self._target(facts.recording)
+        progress = self._recordings.progress_of(facts.recording)
+
+        def open_it() -> Recording:
+            if progress is None or (copy.exists() and copy.stat().st_mtime_ns > facts.wall_ns):
+                return Recording(copy)
+            recording = Recording(self._source / progress.name, follow_links=False)
+            recording.host_pid(progress.host_pid)
+            return recording
+
+        return open_it
 
     def prune(self, keep_days: float, keep_mb: float, now: Callable[[], float]) -> None:
         with suppress(FileNotFoundError):

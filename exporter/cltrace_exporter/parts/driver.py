@@ -1,5 +1,7 @@
 """Hands what the kernel log and NVML report to the ledger, and to the devices' health."""
 
+import time
+
 from cltrace.store import context
 from cltrace.store.store import Store
 from cltrace_exporter.ledger import Ledger
@@ -10,6 +12,8 @@ from cltrace_exporter.parts.copies import Copies
 from cltrace_exporter.parts.health import Health
 from cltrace_exporter.recordings import Recordings
 from cltrace_exporter.sources.watch import DriverWatch
+
+_PATIENCE_SECONDS = 20
 
 
 class DriverEvents(Part):
@@ -26,6 +30,7 @@ class DriverEvents(Part):
         self._watch = watch
         self._ledger = ledger
         self._recordings = recordings
+        self._give_up_at = 0.0
 
     def poll(self, now_ns: int) -> float:
         gpu_events = self._watch.poll()
@@ -36,6 +41,15 @@ class DriverEvents(Part):
                 self._copies.ask(death.recording, progress, now_ns)
                 self._recordings.note_progress(death.recording)
         return 0 if self._watch.has_more else REST_SECONDS
+
+    @property
+    def is_behind(self) -> bool:
+        """A log that never ends, or never answers, must not keep `--once` from ending."""
+        is_reading = self._watch.has_more or self._watch.is_catching_up
+        return is_reading and time.monotonic() < self._give_up_at
+
+    def hurry(self) -> None:
+        self._give_up_at = time.monotonic() + _PATIENCE_SECONDS
 
     def save(self, store: Store, everything: bool) -> None:
         store.put_progress("sources", {"cursor": self._watch.cursor()})

@@ -2,11 +2,9 @@
 
 from itertools import islice
 
-import structlog
-
+from cltrace.diagnosis.hazards import judge_hazards
 from cltrace.hazards.base import HazardFacts
 from cltrace.store.store import Store
-from cltrace.text import printable
 from cltrace_exporter.ledger import HAZARDS_IN_MEMORY, Ledger
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.series import SeriesSet
@@ -47,13 +45,8 @@ class Hazards(Part):
         labels = (app, hazard.device.label, hazard.cause)
         self._series.add(metric.HAZARDS, labels, hazard.count - before)
         if not before:
-            structlog.get_logger().warning(
-                "hazard",
-                id=hazard.id,
-                app=printable(app),
-                cause=hazard.cause,
-                confidence=hazard.confidence,
-            )
+            for verdict in judge_hazards([hazard], self._casebook.watchdog_limit):
+                self._ledger.announcer.hazard(hazard, verdict)
 
     def poll(self, now_ns: int) -> float:
         if len(self._casebook.hazards) > HAZARDS_IN_MEMORY:

@@ -44,5 +44,10 @@ class Incidents(Part):
     def mark_saved(self) -> None:
         self._ledger.mark_saved()
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._ledger.uncounted().incidents)
+
     def flush(self) -> None:
         self._ledger.judge(time.monotonic_ns())
+        self._ledger.announce_uncounted()

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+from cltrace.recording import layout
+from cltrace.recording.reader import RecordingError
 from cltrace.store.store import Store
 from cltrace_exporter.ingest import Ingest
 from cltrace_exporter.metrics import catalogue as metric
@@ -26,6 +29,7 @@ class Processes(Part):
         self._recordings = recordings
         self._ingest = ingest
         self._after_each = after_each
+        self._heads: dict[str, int] = {}
 
     def poll(self, now_ns: int) -> float:
         recordings = self._recordings
@@ -58,6 +62,23 @@ class Processes(Part):
             if now - began > _ROUND_NS:
                 spacing = None
         return records
+
+    @property
+    def is_behind(self) -> bool:
+        """One that still runs may never be caught up with, so it is read as far as `hurry` saw."""
+        followed = self._recordings.followed
+        return self._recordings.has_backlog or any(
+            each.has_more and (not each.alive or each.progress.next_seq <= self._heads.get(name, 0))
+            for name, each in followed.items()
+        )
+
+    def hurry(self) -> None:
+        self._recordings.rescan()
+        self._recordings.discover(time.monotonic_ns())
+        for name, process in self._recordings.followed.items():
+            process.has_more = True
+            with suppress(RecordingError):  # reading it will say so
+                self._heads[name] = process.recording.refresh()[layout.HEAD]
 
     def save(self, store: Store, everything: bool) -> None:
         store.put_progress("recordings", self._recordings.changes(everything))

@@ -58,6 +58,27 @@ class LogSource(Protocol):
     def close(self) -> None: ...
 
 
+class NoLog:
+    """For an exporter that cannot have the kernel log, and is not meant to."""
+
+    readable = False
+    problem = None
+    covered_since_ns = None
+    lines_lost = 0
+
+    def __init__(self, place: dict[str, Any] | None) -> None:
+        self._place = place or {}
+
+    def read(self) -> list[LogLine]:
+        return []
+
+    def place(self) -> dict[str, Any]:
+        return self._place
+
+    def close(self) -> None:
+        pass
+
+
 class Notice:
     """Logs a source's trouble when it begins and when it ends, not at every retry."""
 

@@ -14,7 +14,7 @@ from cltrace.driverlog.tracker import BurstTracker
 from cltrace.errors import CltraceError
 from cltrace.health.marks import UNKNOWN_DEVICE
 from cltrace.text import listed
-from cltrace_exporter.sources.base import Clock, LogSource, Notice, saved_value
+from cltrace_exporter.sources.base import Clock, LogSource, NoLog, Notice, saved_value
 from cltrace_exporter.sources.followed_log import FollowedLog
 from cltrace_exporter.sources.kernel_place import KernelPlace
 from cltrace_exporter.sources.nvml import NvmlLibrary, XidListener
@@ -39,6 +39,7 @@ class DriverWatch:
         kernel_log: Path | None,
         cursor: dict[str, Any] | None,
         nvml: bool = True,
+        has_no_log: bool = False,
         kmsg_path: Path = KMSG,
         journalctl: Sequence[str] = JOURNALCTL,
         nvml_library: NvmlLibrary | None = None,
@@ -55,7 +56,10 @@ class DriverWatch:
         same_boot = cursor.get("boot_id") == self._clock.boot_id
         place = saved_value(cursor, "place", dict)
         self._log: LogSource
-        if kernel_log is None:
+        self.has_no_log = has_no_log
+        if has_no_log:
+            self._log = NoLog(place)
+        elif kernel_log is None:
             restored = KernelPlace.restored(place, same_boot)
             self._log = SystemLog(kmsg_path, journalctl, restored, self._clock)
         else:
@@ -125,12 +129,16 @@ class DriverWatch:
         }
 
     def up(self) -> dict[str, bool]:
-        sources = {"kernel_log": self._log.readable}
+        sources = {} if self.has_no_log else {"kernel_log": self._log.readable}
         if self._xids and self._xids.has_driver:
             sources["nvml"] = self._xids.readable
             if self._memory.sees_names is not None:
                 sources["nvml_names"] = self._memory.sees_names
         return sources
+
+    @property
+    def is_catching_up(self) -> bool:
+        return not self.has_no_log and not self._log.problem and self.covered_since_ns() is None
 
     def covered_since_ns(self) -> int | None:
         """CLOCK_MONOTONIC since which no line was missed; None while unreadable or catching up."""
@@ -164,6 +172,8 @@ class DriverWatch:
             return "the exporter is still reading the kernel log" if is_behind else None
         if self._xids and self._xids.readable:
             return None
+        if self.has_no_log:
+            return "the exporter runs with --no-kernel-log"
         return "the exporter cannot read the kernel log; `cltrace doctor` has the remedy"
 
     def start_afresh(self, device: str, needs_no_reset: bool) -> None:

@@ -1,4 +1,4 @@
-"""Turns records and incidents into OpenTelemetry spans, and sends them by OTLP."""
+"""Turns records into OpenTelemetry spans, and opens the OTLP backends that the variables name."""
 
 import os
 from collections.abc import Mapping
@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 import structlog
 
 from cltrace.detect.facts import Facts
-from cltrace.diagnosis.incident import Incident
 from cltrace.errors import CltraceError
 from cltrace.recording.assembler import Batch
-from cltrace.recording.calls import Call
 from cltrace.recording.reader import Recording
+from cltrace.store.journal import SpanPlace
 from cltrace.text import printable
+from cltrace_exporter.spans.config import LOGS, TRACES, OtlpConfig
 from cltrace_exporter.spans.variables import read_config
 
 if TYPE_CHECKING:
+    from cltrace_exporter.spans.backend import Backend
     from cltrace_exporter.spans.sender import Sender
 
 
@@ -24,15 +25,28 @@ class Spans:
 
     def __init__(self, share: float, environment: Mapping[str, str] = os.environ) -> None:
         self._sender: Sender | None = None
-        try:
-            if (config := read_config(environment)) is not None:
-                # Only now: with spans off, OpenTelemetry is not even imported.
-                from cltrace_exporter.spans import sender
+        self.for_incidents: Backend | None = None
+        self.for_logs: Backend | None = None
+        self.problems: list[str] = []  # why something that was asked for is off
+        for signal, name in ((TRACES, "spans"), (LOGS, "logs")):
+            try:
+                if config := read_config(environment, signal):
+                    self._turn_on(config, share)
+                    more = {"share": share} if signal == TRACES else {}
+                    structlog.get_logger().info(f"sending {name}", protocol=config.protocol, **more)
+            except (CltraceError, ImportError, ValueError) as error:
+                structlog.get_logger().error(f"{name} are off", problem=printable(str(error)))
+                self.problems.append(f"{name} are off: {error}")
 
-                self._sender = sender.Sender(config, share)
-                structlog.get_logger().info("sending spans", protocol=config.protocol, share=share)
-        except (CltraceError, ImportError, ValueError) as error:
-            structlog.get_logger().error("spans are off", problem=printable(str(error)))
+    def _turn_on(self, config: OtlpConfig, share: float) -> None:
+        # Only now: with both off, OpenTelemetry is not even imported.
+        from cltrace_exporter.spans import backend, sender
+
+        if config.signal == LOGS:
+            self.for_logs = backend.Backend(config)
+        else:
+            self.for_incidents = backend.Backend(config)
+            self._sender = sender.Sender(config, share)
 
     @property
     def sent(self) -> int:
@@ -42,15 +56,18 @@ class Spans:
     def dropped(self) -> int:
         return self._sender.outbox.dropped if self._sender else 0
 
+    def count(self, sent: int, dropped: int) -> None:
+        """From any thread, for the spans of incidents."""
+        if self._sender:
+            self._sender.outbox.count(sent, dropped)
+
     def send_batch(self, recording: Recording, batch: Batch) -> None:
         """Every new batch of every recording, in order."""
         if self._sender:
             self._sender.send_batch(recording, batch)
 
-    def send_incident(self, facts: Facts, incident: Incident, calls: list[Call]) -> None:
-        """Once for each incident, when its verdict has settled."""
-        if self._sender:
-            self._sender.send_incident(facts, incident, calls)
+    def place_of(self, facts: Facts) -> SpanPlace | None:
+        return self._sender.place_of(facts) if self._sender else None
 
     def forget(self, recording: Recording) -> None:
         """The recording has ended."""

@@ -1,4 +1,4 @@
-"""Turns what waits in the outbox into spans, on the outbox's thread."""
+"""Turns calls, jobs and incidents into spans, off the main loop."""
 
 import math
 import re
@@ -14,6 +14,7 @@ from cltrace.recording.calls import Call, CallMaker
 from cltrace.recording.model import UNNAMED, Identity, Names
 from cltrace.recording.records import NO_RECORDS, ROW_WORDS, Table, Words
 from cltrace.reporters.opentelemetry import Job, Place, SpanMaker
+from cltrace.store.journal import SpanPlace
 from cltrace_exporter.spans.backend import Backend
 from cltrace_exporter.spans.ids import derived
 
@@ -67,34 +68,23 @@ def of_jobs(origin: Origin, names: Names, last_ns: int, jobs: Table) -> Iterator
         yield maker.job(job, Place(trace, scope["span"], scope["parent"]))
 
 
-class IncidentSpans:
+def of_incident(
+    backend: Backend, facts: Facts, incident: Incident, calls: list[Call], place: SpanPlace | None
+) -> list[ReadableSpan]:
     """The incident's span covers the calls before it, which are its children."""
-
-    def __init__(
-        self,
-        origin: Origin,
-        facts: Facts,
-        incident: Incident,
-        calls: list[Call],
-        app_span: tuple[int, int] | None,
-    ) -> None:
-        self._origin, self._facts = origin, facts
-        high, low, span = derived(incident.id, "incident", [0, 1, 2]).tolist()
-        trace, parent = app_span or (high << 64 | low, 0)
-        self._place = Place(trace, span, parent)
-        lasted_to = facts.last_ns if facts.kind == STALL else 0
-        self._start_ns = min([facts.time_ns, *(call.start_ns for call in calls)])
-        self._end_ns = max([facts.time_ns, lasted_to, *(c.end_ns or c.start_ns for c in calls)])
-
-    def of_incident(self, incidents: list[Incident]) -> Iterator[ReadableSpan]:
-        maker, times = self._origin.maker(), (self._start_ns, self._end_ns)
-        return (maker.incident(self._facts, each, self._place, *times) for each in incidents)
-
-    def of_calls(self, calls: list[Call]) -> Iterator[ReadableSpan]:
-        maker, (trace, parent, _) = self._origin.maker(), self._place
-        spans = derived(self._facts.id, "call", [call.id for call in calls]).tolist()
-        for call, span in zip(calls, spans, strict=True):
-            yield maker.call(call, Place(trace, span, parent), self._end_ns)
+    place = place or SpanPlace(facts.wall_ns - facts.time_ns)
+    calls = calls or ([facts.call] if facts.call else [])
+    maker = Origin(backend, facts.recording, facts.process, place.wall_offset_ns).maker()
+    high, low, own = derived(incident.id, "incident", [0, 1, 2]).tolist()
+    trace, parent = place.app_span or (high << 64 | low, 0)
+    lasted_to = facts.last_ns if facts.kind == STALL else 0
+    start_ns = min([facts.time_ns, *(call.start_ns for call in calls)])
+    end_ns = max([facts.time_ns, lasted_to, *(call.end_ns or call.start_ns for call in calls)])
+    spans = [maker.incident(facts, incident, Place(trace, own, parent), start_ns, end_ns)]
+    ids = derived(facts.id, "call", [call.id for call in calls]).tolist()
+    for call, span in zip(calls, ids, strict=True):
+        spans.append(maker.call(call, Place(trace, span, own), end_ns))
+    return spans
 
 
 def parse_ids(trace: str, span: str) -> tuple[int, int] | None:

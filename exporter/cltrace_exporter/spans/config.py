@@ -1,8 +1,11 @@
-"""Where and how spans are sent."""
+"""Where and how spans or logs are sent."""
 
 from dataclasses import dataclass, field
 
 HTTP, GRPC = "http/protobuf", "grpc"
+# As the variables spell them.
+TRACES = "TRACES"
+LOGS = "LOGS"
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +27,7 @@ class GrpcConfig:
 
 @dataclass(frozen=True)
 class OtlpConfig:
+    signal: str
     protocol: str
     endpoint: str | None
     timeout_seconds: float

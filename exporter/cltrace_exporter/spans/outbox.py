@@ -1,4 +1,4 @@
-"""The bounded queue, and the thread that builds and sends spans from it.
+"""The bounded queue, and the thread that builds and sends healthy jobs' spans from it.
 
 The SDK's batch processor takes only finished spans, has no priorities and counts no drops.
 """
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from cltrace_exporter.spans.backend import Backend
+from cltrace_exporter.spans.backend import Answer, Backend
 from cltrace_exporter.spans.config import OtlpConfig
 from cltrace_exporter.trouble import Trouble
 
@@ -26,10 +26,8 @@ _REST_PER_WORK = 3
 class Priority(IntEnum):
     """Earlier ones are sent first, and push later ones out of a full queue."""
 
-    INCIDENT = 0
-    BEFORE_INCIDENT = 1
-    JOB = 2
-    CALL = 3
+    JOB = 0
+    CALL = 1
 
 
 class _Entry(NamedTuple):
@@ -50,9 +48,11 @@ class Outbox:
         self._thread = threading.Thread(target=self._work, name="spans", daemon=True)
         self._thread.start()
 
-    def holding(self) -> threading.Condition:
-        """Within this `with` block, nothing leaves the queue."""
-        return self._changed
+    def count(self, sent: int, dropped: int) -> None:
+        """For spans that left by another way."""
+        with self._changed:
+            self.sent += sent
+            self.dropped += dropped
 
     def admit(self, priority: Priority, wanted: int) -> int:
         """How many of these `put` has room for. The rest are counted as dropped."""
@@ -98,8 +98,7 @@ class Outbox:
         return taken
 
     def _is_due(self) -> bool:
-        is_urgent = any(self._queued[: Priority.JOB]) or self._closing.is_set()
-        return is_urgent or sum(self._queued) >= self._config.batch_size
+        return self._closing.is_set() or sum(self._queued) >= self._config.batch_size
 
     def _work(self) -> None:
         while True:
@@ -117,16 +116,18 @@ class Outbox:
     def _send(self, entries: list[_Entry]) -> None:
         try:
             spans = [span for items, build in entries for span in build(items)]
-            accepted, problem = self._backend.export(spans)
+            answer = self._backend.export(spans)
         except Exception as error:  # one bad batch must not end the thread
-            accepted, problem = 0, f"{type(error).__name__}: {error}"
+            answer = Answer(0, f"{type(error).__name__}: {error}")
         with self._changed:
             if not self._in_flight:  # `close` has given up on these, and counted them
                 return
-            self.sent += accepted
-            self.dropped += self._in_flight - accepted
+            self.sent += answer.accepted
+            self.dropped += self._in_flight - answer.accepted
             self._in_flight = 0
-        if problem is None:
+        if answer.problem is None:
             self._trouble.clear()
         elif self._trouble.problem is None:  # its wording changes from try to try
-            self._trouble.report(problem, "check the backend; spans are dropped and counted")
+            self._trouble.report(
+                answer.problem, "check the backend; jobs' spans are dropped and counted"
+            )

@@ -8,12 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cltrace.detect.facts import Error, Facts
-from cltrace.diagnosis.incident import Incident
 from cltrace.recording import layout, records
 from cltrace.recording.assembler import Batch
-from cltrace.recording.calls import Call
 from cltrace.recording.reader import Recording
 from cltrace.recording.records import NO_ROWS, Indices, Mask, Table, Words
+from cltrace.store.journal import SpanPlace
 from cltrace_exporter.spans import building
 from cltrace_exporter.spans.backend import Backend
 from cltrace_exporter.spans.building import Origin
@@ -80,20 +79,12 @@ class Sender:
         self._send_jobs(recording, table.compress(unfinished), followed.last_ns)
         self._send_calls(recording, followed, left, np.arange(len(left)))
 
-    def send_incident(self, facts: Facts, incident: Incident, calls: list[Call]) -> None:
+    def place_of(self, facts: Facts) -> SpanPlace:
         offset = facts.wall_ns - facts.time_ns
         # The recording's own is more exact, and is the one that its other spans have.
         if abs(self._wall_offsets.get(facts.recording, 0) - offset) < _SECOND:
             offset = self._wall_offsets.get(facts.recording, offset)
-        origin = Origin(self._backend, facts.recording, facts.process, offset)
-        calls = calls or ([facts.call] if facts.call else [])
-        spans = building.IncidentSpans(origin, facts, incident, calls, self._app_span(facts))
-        # Put together, or the incident would leave in a request of its own.
-        with self.outbox.holding():
-            if self.outbox.admit(Priority.INCIDENT, 1):
-                self.outbox.put(Priority.INCIDENT, [incident], spans.of_incident)
-            room = self.outbox.admit(Priority.BEFORE_INCIDENT, len(calls))
-            self.outbox.put(Priority.BEFORE_INCIDENT, calls[len(calls) - room :], spans.of_calls)
+        return SpanPlace(offset, self._app_span(facts))
 
     def _app_span(self, facts: Facts) -> tuple[int, int] | None:
         """That of the failing call, else that of a command which was unfinished."""

@@ -1,0 +1,1 @@
+"""Takes incidents off the node: announced once, journaled, and sent to each destination."""
