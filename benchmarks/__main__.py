@@ -9,6 +9,7 @@ NAMES = (
     "pipeline",
     "gate",
     "debug",
+    "scan",
     "diff",
     "startup",
     "footprint",

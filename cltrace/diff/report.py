@@ -117,8 +117,9 @@ def _of_the_kernel(difference: Difference) -> Iterator[str]:
         yield f"Its {same} other inputs are the same."
     else:
         yield f"Its {same} inputs are the same, so the kernel itself gave other values."
-    for reason in [each for each in difference.reasons if each.cause.is_doubt][:2]:
-        yield from reason.lines
+    if difference.relative > difference.tolerance:  # stale contents do not look like rounding
+        for reason in [each for each in difference.reasons if each.cause.is_doubt][:2]:
+            yield from reason.lines
     if not has_source:
         yield "It was made from a binary, which was not compared."
     if not sides.has_one_driver:

@@ -32,10 +32,10 @@ static word build(const struct route *route, word *args) {
     size_t size = 0;
     DRIVE(route, clGetProgramInfo, args[0], {.size = CL_PROGRAM_SOURCE}, {0}, {0}, {&size});
     char *options = NULL;
-    if (size <= 1 || asprintf(&options, "%s" ARGUMENT_INFO, given) < 0)
-        return route_forward(route, SLOT_clBuildProgram, 6, args);
+    if (size <= 1 || asprintf(&options, "%s" ARGUMENT_INFO, given) < 0) options = NULL;
     word changed[] = {args[0], args[1], args[2], {options}, args[4], args[5]};
-    word result = build_with_source_saved(route, SLOT_clBuildProgram, 6, changed);
+    word result = options ? build_with_source_saved(route, SLOT_clBuildProgram, 6, changed)
+                          : route_forward(route, SLOT_clBuildProgram, 6, args);
     free(options);
     /* Now, since the headers may be gone by the launch. */
     if (!result.code && checks_take_turn()) {

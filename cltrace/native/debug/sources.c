@@ -130,10 +130,12 @@ const struct source *source_of(const struct route *route, void *kernel, void *de
     unlock();
     if (!program) return NULL;
     size_t size = 0;
-    DRIVE(route, clGetProgramInfo, {program}, {.size = CL_PROGRAM_SOURCE}, {0}, {0}, {&size});
+    /* Intel's runtime refuses one that the program has released, though its kernels live on. */
+    word refusal =
+        DRIVE(route, clGetProgramInfo, {program}, {.size = CL_PROGRAM_SOURCE}, {0}, {0}, {&size});
     struct source *source = place_for(program);
     /* A program without source may have the handle of an earlier one. */
-    if (source->program != program || (size > 1) != (source->file_count > 0)) {
+    if (source->program != program || (!refusal.code && (size > 1) != (source->file_count > 0))) {
         lock();
         char *options =
             ask_all(route, SLOT_clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_OPTIONS);
