@@ -22,7 +22,7 @@ help: ## Show this list
 	@echo "Set-up takes PYTHON=python3.12, VENV=.venv-3.12 and PYOPENCL=2024.3 (a version to pin)."
 
 demo: ## Trace a small failing pipeline on the CPU (DEMO_ARGS=...)
-	@$(SET_UP) plain
+	@$(SET_UP) debug
 	@'$(VENV)/bin/python' scripts/build_recorder.py
 	'$(VENV)/bin/cltrace' demo $(DEMO_ARGS)
 

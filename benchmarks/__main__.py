@@ -11,6 +11,7 @@ NAMES = (
     "debug",
     "scan",
     "diff",
+    "checks",
     "startup",
     "footprint",
     "ingest",

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from cltrace.detect.facts import JobItem, Readings
 from cltrace.diagnosis.hazards import Hazard
-from cltrace.diagnosis.incident import Incident, Source, Suspect
+from cltrace.diagnosis.incident import Incident, Suspect
 from cltrace.diagnosis.profile import ProfileEntry, profile_of
 from cltrace.driverlog.event import DriverEvent
 from cltrace.evidence.evidence import Evidence
 from cltrace.recording import blind_spots
 from cltrace.recording.calls import BufferUse, Call
 from cltrace.recording.owner import Owner
+from cltrace.recording.source import Source
 from cltrace.recording.stream import Stream, calls_in_order
 from cltrace.text import plural
 

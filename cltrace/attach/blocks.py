@@ -39,11 +39,11 @@ def expected_errors() -> Block:
 
 
 def job(name: str, size: float | None, item: object, stall_seconds: float | None) -> Block:
-    given = (str(name), _as_size(size), _as_item(item), _as_limit(stall_seconds))
+    given = (str(name), _as_size(size), as_item(item), _as_limit(stall_seconds))
     return Block(partial(scopes.new_job, *given))
 
 
-def _as_item(item: object) -> bytes:
+def as_item(item: object) -> bytes:
     """Of a long one it keeps both ends: an id tends to stand first, and a file's name last."""
     if item is None:
         return b""

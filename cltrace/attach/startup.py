@@ -20,7 +20,9 @@ def install() -> None:
     is_installed = True
     _offer_layer()
     if is_set("CLTRACE_DEBUG"):
-        os.putenv("CLESPERANTO_NO_CACHE", "1")  # a cached binary has no source to replay
+        # A cached binary has no source to check.
+        os.putenv("CLESPERANTO_NO_CACHE", "1")
+        os.putenv("OPENCV_OPENCL_CACHE_ENABLE", "0")
     for name in _OPENCL_PACKAGES:
         imports.watch(name, before=attach)
     imports.watch("multiprocessing.popen_fork", after=_tidy_after_workers)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from cltrace.capsule.model import Argument, Extent, Finding, Launch
+from cltrace.capsule.saved import findings_of
 from cltrace.errors import CltraceError
 from cltrace.text import format_bytes
 
@@ -32,7 +33,7 @@ def check(launch: Launch, what: str) -> None:
 
 
 def _findings(launch: Launch) -> list[Finding]:
-    return launch.overruns + (launch.examination.findings if launch.examination else [])
+    return launch.overruns + findings_of(launch)
 
 
 def _excesses(launch: Launch) -> Iterator[str]:
@@ -77,6 +78,10 @@ def _flaws(launch: Launch) -> Iterator[str]:
         if finding.position is not None and not 0 <= finding.position < len(launch.arguments):
             yield "a finding names an argument that is not there"
         if not 0 <= finding.file < max(len(launch.files), finding.line is None):
+            yield "a finding names a file that is not there"
+        if not all(0 <= each < len(launch.arguments) for each in finding.aliases):
+            yield "a finding names an argument that is not there"
+        if finding.other_line and not 0 <= (finding.other_file or 0) < len(launch.files):
             yield "a finding names a file that is not there"
         if any(line is not None and line < 1 for line in (finding.line, finding.other_line)):
             yield "a finding's line is impossible"

@@ -3,7 +3,6 @@
 import fcntl
 import mmap
 import os
-import re
 import stat
 import struct
 import tempfile
@@ -17,6 +16,7 @@ from typing import BinaryIO
 from cltrace.capsule.checks import check, extents_of
 from cltrace.capsule.model import Extent, Launch
 from cltrace.errors import CltraceError
+from cltrace.instrument.program import lines_of
 from cltrace.plain import from_plain, parse_json, to_json
 from cltrace.text import format_bytes
 
@@ -26,8 +26,6 @@ HEADER = struct.Struct("<8sQQQ")
 MAX_MANIFEST_BYTES = 16 * 2**20
 
 _CHUNK = 2**20
-# Only these end a line for a compiler; `str.splitlines` also takes a form feed.
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Capsule:
@@ -83,10 +81,7 @@ class Capsule:
         return memoryview(mapped)[skip:]
 
     def source_lines(self, file: int) -> list[str]:
-        """Of `launch.files[file]`, split as a compiler counts them: line 1 is at index 0."""
-        text = self.read(self.launch.files[file].text).decode("utf-8-sig", errors="replace")
-        lines = _LINE_END.split(text.partition("\0")[0])
-        return lines if lines[-1] else lines[:-1]
+        return lines_of(self.read(self.launch.files[file].text))
 
     def _cut_short(self) -> CltraceError:
         return CltraceError(f"{self.path}: the capsule is cut short; was it copied whole?")

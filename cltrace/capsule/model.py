@@ -7,15 +7,18 @@ version, and the offset and size of the manifest, which is JSON.
 from dataclasses import dataclass, field
 
 from cltrace.recording.model import Device, Site
+from cltrace.recording.source import SourcePlace, Stray
 from cltrace.text import format_site
 
 SUFFIX = ".capsule"
 # How the launch went on its own device. It is unfinished if the process ended during it.
 COMPLETED, OVERRUN, FAILED, UNFINISHED = "completed", "overrun", "failed", "unfinished"
 GLOBAL, CONSTANT, LOCAL, PRIVATE = "global", "constant", "local", "private"
+NULL, SVM = "null", "svm"  # a finding's space may also be one of these
 GUARD_BYTES = 4096  # at each end of a buffer that has guard zones
 # The causes of findings, the gravest first.
 BUFFER_OVERRUN, MISALIGNED_ACCESS = "buffer_overrun", "misaligned_access"
+BARRIER_DIVERGENCE = "barrier_divergence"
 DATA_RACE, UNINITIALISED_VALUE = "data_race", "uninitialised_value"
 
 
@@ -111,7 +114,7 @@ class Argument:
 class Finding:
     """A mistake in a kernel's source."""
 
-    cause: str  # buffer_overrun, misaligned_access, data_race or uninitialised_value
+    cause: str  # one of those above
     position: int | None = None  # of the argument
     space: str | None = None  # of the memory
     access: str | None = None  # read or write
@@ -120,9 +123,28 @@ class Finding:
     file: int = 0  # its place in `Launch.files`
     line: int | None = None
     work_item: list[int] | None = None  # its global id
-    other_line: int | None = None  # of a race's other access, in the same file
-    index: int | None = None  # the furthest, into an array that the source declares
-    length: int | None = None  # of that array
+    index: int | None = None  # the furthest, in elements
+    length: int | None = None  # of the memory, likewise
+    variable: str | None = None  # the memory's name, if the source declares it
+    place: SourcePlace | None = None  # `file` and `line`, for people
+    # Of a race: its other access, the arguments that are one buffer there, and whether the
+    # work-items might be those of one warp, which share volatile local memory.
+    other_file: int | None = None
+    other_line: int | None = None
+    other_place: SourcePlace | None = None
+    aliases: tuple[int, ...] = ()
+    assumes_lockstep: bool = False
+    # Of a barrier: how many work-items of how large a group reached it, if the rest ended.
+    reached: int | None = None
+    group_size: int | None = None
+
+
+@dataclass(frozen=True)
+class KernelFunction:
+    name: str
+    file: int
+    first_line: int
+    last_line: int
 
 
 @dataclass(frozen=True)
@@ -135,8 +157,7 @@ class Examination:
     obstacle: str | None = None  # a sentence on why it could not run, or did not finish
     edges_only: bool = False  # it set out to run only the first and the last group
     on_zeros: bool = False  # they stood in for lost contents, and may be a finding's only cause
-    # What the device's compiler has for the macros that the source tests; None if not defined.
-    macros: dict[str, str | None] = field(default_factory=dict)
+    macros: dict[str, str | None] = field(default_factory=dict)  # those that it ran with
     doubt: str | None = None  # a sentence on why it may not have run what the device ran
 
 
@@ -152,6 +173,12 @@ class Launch(Placed):
     device: Device = field(default_factory=Device)
     outcome: str = UNFINISHED
     overruns: list[Finding] = field(default_factory=list)  # that guard zones showed
+    strays: list[Stray] = field(default_factory=list)  # that the checked kernel showed
+    is_checked_in_full: bool = False  # so there were no others
+    is_kept: bool = False  # by --keep, whatever is found
+    functions: list[KernelFunction] = field(default_factory=list)  # the kernel, and its callees
+    # What the device's compiler has for the macros that the source tests; None if not defined.
+    macros: dict[str, str | None] = field(default_factory=dict)
     contents_lost: str | None = None  # why some memory has none, such as "above the cap"
     svm: list[AddressRange] = field(default_factory=list)  # the process's live allocations
     recording: str = ""

@@ -1,43 +1,71 @@
 """Findings and examinations as sentences, without a full stop. No I/O."""
 
 from cltrace.capsule.model import (
+    BARRIER_DIVERGENCE,
     BUFFER_OVERRUN,
     CONSTANT,
     DATA_RACE,
     LOCAL,
     MISALIGNED_ACCESS,
+    NULL,
     PRIVATE,
+    SVM,
     UNINITIALISED_VALUE,
     Argument,
     Examination,
     Finding,
     Launch,
 )
-from cltrace.text import format_bytes, plural, printable
+from cltrace.text import format_bytes, listed, plural, printable
 
 _VERBS = {"read": "reads", "write": "writes"}
-_DECLARED = {LOCAL: "a local array", PRIVATE: "a private array", CONSTANT: "a constant array"}
+_UNNAMED = {
+    LOCAL: "a local array",
+    PRIVATE: "a private array",
+    CONSTANT: "a constant array",
+    SVM: "an allocation of SVM",
+}
 
 
 def describe(launch: Launch, finding: Finding) -> str:
     """Such as "blur reads 4 bytes past the end of its argument `in` (64 MiB, made at a.py:31)"."""
-    memory = _memory(launch, finding)
+    if finding.position is None:
+        return describe_in(launch.kernel, finding, None)
+    if finding.aliases:
+        names = listed([name_of(launch, each) for each in finding.aliases])
+        details = ", ".join(_details(launch.arguments[finding.aliases[0]]))
+        memory = f"one buffer ({details}), which it was given as both {names}"
+        return describe_in(launch.kernel, finding, memory)
+    details = ", ".join(_details(launch.arguments[finding.position]))
+    memory = f"its argument {name_of(launch, finding.position)}" + (details and f" ({details})")
+    return describe_in(launch.kernel, finding, memory)
+
+
+def describe_in(kernel: str, finding: Finding, argument: str | None) -> str:
+    """`argument` has the words for the memory, if that is an argument."""
+    memory = argument or _UNNAMED.get(finding.space or "")
+    if finding.variable:
+        memory = f"the {finding.space} variable `{finding.variable}`"
     verb = _VERBS.get(finding.access or "", "accesses")
     if finding.cause == BUFFER_OVERRUN:
         deed = _overrun(finding, verb, memory)
     elif finding.cause == MISALIGNED_ACCESS:
         deed = f"{verb} {memory or 'memory'} at an address that is not aligned for the type"
+    elif finding.cause == BARRIER_DIVERGENCE and finding.reached:
+        count = f"{finding.reached:,} of {finding.group_size or 0:,}"
+        deed = f"has a barrier that only {count} work-items of a group reach"
+    elif finding.cause == BARRIER_DIVERGENCE:
+        deed = "has work-items of one group that wait at different barriers"
     elif finding.cause == DATA_RACE:
         deed = f"has work-items that race on {memory or 'memory'}"
-        if finding.line and finding.other_line not in (None, finding.line):
-            deed += f", between lines {finding.line} and {finding.other_line}"
+        deed += ", unless they run in lockstep" * finding.assumes_lockstep
     elif finding.cause == UNINITIALISED_VALUE:
         deed = "uses an uninitialised value"
         if memory and finding.access == "write":
             deed = f"writes an uninitialised value to {memory}"
     else:
         deed = f"has a mistake ({finding.cause})"
-    return printable(f"{launch.kernel} {deed}")
+    return printable(f"{kernel} {deed}")
 
 
 def coverage(examination: Examination) -> str:
@@ -76,23 +104,21 @@ def name_of(launch: Launch, position: int) -> str:
 
 
 def _overrun(finding: Finding, verb: str, memory: str | None) -> str:
+    if finding.space == NULL:
+        return f"{verb} through a null pointer"
     if memory is None:
         return f"{verb} at an address outside all of its arguments"
-    if finding.index is not None and finding.length is not None:
-        return f"{verb} index {finding.index} of {memory} with {plural(finding.length, 'element')}"
+    elements = plural(finding.length or 0, "element")
     if not finding.bytes_outside:
+        has_index = finding.index is not None and finding.length is not None
+        if has_index:
+            return f"{verb} index {finding.index} of {memory} with {elements}"
         return f"{verb} outside {memory}"
     distance = abs(finding.bytes_outside)
     reach = plural(distance, "byte") if distance < 10_000 else format_bytes(distance)
     side = "past the end" if finding.bytes_outside > 0 else "before the start"
-    return f"{verb} {reach} {side} of {memory}"
-
-
-def _memory(launch: Launch, finding: Finding) -> str | None:
-    if finding.position is None:
-        return _DECLARED.get(finding.space or "")
-    details = ", ".join(_details(launch.arguments[finding.position]))
-    return f"its argument {name_of(launch, finding.position)}" + (details and f" ({details})")
+    index = f": index {finding.index:,} of {elements}" if finding.length else ""
+    return f"{verb} {reach} {side} of {memory}{index}"
 
 
 def _details(argument: Argument) -> list[str]:

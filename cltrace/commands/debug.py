@@ -1,5 +1,6 @@
 """`cltrace debug`: from a failure to its line of kernel source."""
 
+import os
 import re
 import secrets
 import subprocess
@@ -8,11 +9,12 @@ from pathlib import Path
 
 import click
 
+from cltrace.attach.blocks import as_item
 from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
 from cltrace.commands.findings import Shown, findings_in, ignore_option, verbose_option
 from cltrace.commands.inputs import POSITIVE, complain, opened
-from cltrace.commands.work import WorkFilter
+from cltrace.commands.work import WorkFilter, not_blank
 from cltrace.confidence import POSSIBLE
 from cltrace.debug import supervisor
 from cltrace.debug.examiner import Examiner
@@ -25,7 +27,7 @@ from cltrace.errors import CltraceError
 from cltrace.evidence.evidence import Evidence
 from cltrace.hazards import KINDS
 from cltrace.recording.folder import capsule_folder, default_folder
-from cltrace.text import plural
+from cltrace.text import listed, plural
 
 _FOUND_SOMETHING = 3
 _OBSTACLES_SHOWN = 5
@@ -37,9 +39,18 @@ _OBSTACLES_SHOWN = 5
 @click.option(
     "--kernel",
     "kernels",
-    metavar="NAME",
+    metavar="NAME[:N]",
     multiple=True,
-    help="Save and replay only this kernel's launches. All still get guard zones. Repeatable.",
+    help="The heavy checks only for this kernel, or for its Nth launch. Repeatable.",
+)
+@click.option(
+    "--item",
+    metavar="TEXT",
+    callback=not_blank,
+    help="The heavy checks only for the items of cltrace.job() that have this text.",
+)
+@click.option(
+    "--keep", is_flag=True, help="Keep the chosen launches' capsules, though they look healthy."
 )
 @click.option(
     "--timeout",
@@ -57,6 +68,8 @@ def command(
     app: str | None,
     folder: str | None,
     kernels: tuple[str, ...],
+    item: str | None,
+    keep: bool,
     time_limit: float,
     ignored: Ignored,
     verbose: bool,
@@ -70,6 +83,13 @@ def command(
     if not argv and not folder:
         raise click.UsageError("give a command after --, or the --dir of a service")
     names = re.findall(r"[^\s,;\"']+", " ".join(kernels))
+    for name in names:
+        if not re.fullmatch(r"[^:]+(:0*[1-9][0-9]*)?", name):
+            raise click.BadParameter(
+                f"{name!r} is not NAME or NAME:N, from 1", param_hint="--kernel"
+            )
+    if not argv and (item or keep):
+        raise click.UsageError("--item and --keep choose among the launches of a command")
     folder = folder or default_folder()
     token = secrets.token_hex(8) if argv else None
     environment = run.environment_for(app, folder) if argv else {}
@@ -80,12 +100,16 @@ def command(
         environment["CLTRACE_DEBUG"] = ",".join(names) or "1"
         environment["CLTRACE_CAPSULE_DIR"] = str(capsules.absolute())
         environment["_CLTRACE_DEBUG_RUN"] = token
+        environment["_CLTRACE_DEBUG_KEEP"] = str(int(keep))
+        environment.pop("_CLTRACE_DEBUG_ITEM", None)
+        if item:
+            environment["_CLTRACE_DEBUG_ITEM"] = os.fsdecode(as_item(item.strip()))
         status = _supervise(argv, environment, examiner)
         finish_run(capsules, token, argv)
     _examine_the_rest(examiner, Path(folder), token, time_limit)
     with opened(Path(folder), run=token) as evidence:
-        unchecked = find_unchecked(evidence, names)
-        for line in _coverage(examiner) + unchecked.lines:
+        unchecked = find_unchecked(evidence, names, item)
+        for line in unchecked.lines + _coverage(examiner):
             complain(line)
         found = findings_in(evidence, WorkFilter(), ignored)
         if found.incidents or found.hazards:
@@ -142,6 +166,8 @@ def _coverage(examiner: Examiner) -> list[str]:
         lines.append(f"{launches(others)} not replayed, for other reasons")
     if examiner.replayed:
         lines.insert(0, f"replayed the edges of {launches(examiner.replayed)} on Oclgrind")
+    if kept := examiner.kept_though_healthy:
+        lines.append(f"kept {listed([str(each) for each in kept], most=8)}")
     return lines
 
 

@@ -1,10 +1,11 @@
-"""`cltrace replay`: a capsule's launch by itself, on Oclgrind or on real devices."""
+"""`cltrace replay`: a capsule's launch by itself, on real devices and on Oclgrind."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -16,9 +17,11 @@ from cltrace.capsule.model import Examination, Launch
 from cltrace.commands.inputs import POSITIVE, complain, json_option, print_json
 from cltrace.doctor.devices import ListedDevice, find_devices
 from cltrace.errors import CltraceError
+from cltrace.instrument.options import sift
 from cltrace.recording.model import POCL
+from cltrace.replay.checked import CheckedRun, run_checked
 from cltrace.replay.examine import examine
-from cltrace.replay.options import sift
+from cltrace.replay.memory import lacks_contents
 from cltrace.replay.report import ReplayReport
 from cltrace.replay.script import write_script
 from cltrace.replay.trials import Trial, run_trial
@@ -73,10 +76,19 @@ def _is_at(device: ListedDevice, address: str) -> bool:
     return device.pci.endswith(address[-12:]) and address.count(":") in (1, 2)
 
 
-def _choose(names: list[str], launch: Launch) -> list[ListedDevice]:
+def _is_of(launch: Launch, device: ListedDevice) -> bool:
+    own = launch.device
+    return (device.name, device.platform, device.driver_version) == (
+        own.name,
+        own.platform,
+        own.driver_version,
+    )
+
+
+def _choose(
+    names: list[str], launch: Launch, devices: list[ListedDevice], trouble: str | None
+) -> list[ListedDevice]:
     """With no name, the devices of the model that the capsule was saved on."""
-    found, trouble = find_devices()
-    devices = [each for each in found if each.platform.lower() != _OCLGRIND]
     chosen = []
     for name in names or [launch.device.name]:
         if not (matches := _matching(name.strip().lower(), devices)):
@@ -104,19 +116,36 @@ def _try(
     return trial
 
 
-def _examine(path: Path, seconds: float, may_run_all: bool) -> Examination:
+def _check(capsule: Capsule, devices: list[ListedDevice], seconds: float) -> CheckedRun | None:
+    """On the device that is most like the launch's own."""
+    if not devices:
+        return None
+    launch = capsule.launch
+    device = max(devices, key=lambda x: (_is_of(launch, x), x.is_gpu == launch.device.is_gpu))
+    run = CheckedRun(f"{device.place} ({device.name})", _is_of(launch, device))
+    with _at_work(f"Checking every access on device {run.device}"):
+        run_checked(capsule, device.place, run, seconds)
+    return run
+
+
+def _examine(
+    capsule: Capsule, checked: CheckedRun | None, seconds: float, may_run_all: bool
+) -> Examination:
+    if checked and checked.findings:
+        return Examination(on_zeros=lacks_contents(capsule.launch), doubt=checked.doubt)
+    learnt = checked.added_to if checked else lambda launch: launch
+    run = partial(examine, capsule.path, seconds=seconds, learnt=learnt)
     with _at_work("Running the first and the last work-group on Oclgrind"):
-        edges = examine(path, all_groups=False, seconds=seconds, tell=complain)
-    if not (may_run_all and 0 < edges.groups_run < edges.groups) or has_stray_access(edges):
+        edges = run(all_groups=False, tell=complain)
+    is_open = may_run_all and not (checked and checked.is_full) and not has_stray_access(edges)
+    if not (is_open and 0 < edges.groups_run < edges.groups):
         return edges
     limit = format_seconds(seconds)
     with _at_work(
         f"Running all {edges.groups:,} work-groups on Oclgrind, for up to {limit}"
     ) as say:
-        whole = examine(
-            path,
+        whole = run(
             all_groups=True,
-            seconds=seconds,
             on_progress=lambda run, groups: say(f"{math.floor(100 * run / groups)}% done"),
         )
     return replace(
@@ -171,26 +200,30 @@ def command(
     script: Path | None,
     as_json: bool,
 ) -> None:
-    """Run a saved launch again: on Oclgrind to find its line, and on devices to compare them.
+    """Run a saved launch again: checked, to find its line, and on devices to compare them.
 
-    This runs the capsule's kernel, which on a CPU device is native code. Exits 3 if
-    Oclgrind finds a mistake or a run fails.
+    This runs the capsule's kernel, which on a CPU device is native code. With --device oclgrind
+    it uses no real device. Exits 3 if it finds a mistake or a run fails.
     """
     with Capsule(path) as capsule:
         launch = capsule.launch
         real = [name for name in names if name.strip().lower() != _OCLGRIND]
-        devices = _choose(real, launch) if real or (times and not names) else []
+        found, trouble = find_devices() if real or not names else ([], None)
+        there = [each for each in found if each.platform.lower() != _OCLGRIND]
+        devices = _choose(real, launch, there, trouble) if real or (times and not names) else []
         if refused := sift(launch.options).refused:
             complain(f"left out of the build, since the allow-list lacks it: {listed(refused)}")
         if script:
             written = [str(each) for each in write_script(capsule, script)]
             click.echo(printable(f"Wrote {listed(written)}"), err=True)
+        checked = _check(capsule, devices or there, seconds)
         trials = [_try(capsule, each, times or 1, seconds, keep_going) for each in devices]
         may_run_all = not trials or any(map(troubled_runs, trials))
-        report = ReplayReport(capsule, _examine(path, seconds, may_run_all), trials)
+        examination = _examine(capsule, checked, seconds, may_run_all)
+        report = ReplayReport(capsule, examination, trials, checked)
         if as_json:
             print_json(report.plain())
         else:
             click.echo("\n".join(report.lines()))
-    if report.examination.findings or any(each.failed for each in trials):
+    if report.found_now or any(each.failed for each in trials):
         raise SystemExit(_FOUND_SOMETHING)

@@ -85,7 +85,7 @@ def _folded(text: str) -> str:
     return text.strip().casefold()
 
 
-def _not_blank(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+def not_blank(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
     if value is not None and not value.strip():
         raise click.BadParameter("it is empty")
     return value
@@ -103,13 +103,13 @@ def job_named(typed: str, usage: Usage) -> str:
 
 
 job_option = click.option(
-    "--job", metavar="NAME", callback=_not_blank, help="Only the job of this name."
+    "--job", metavar="NAME", callback=not_blank, help="Only the job of this name."
 )
 
 
 def work_options(function: Callable[..., None]) -> Callable[..., None]:
     @job_option
-    @click.option("--item", metavar="TEXT", callback=_not_blank, help="Only items with this text.")
+    @click.option("--item", metavar="TEXT", callback=not_blank, help="Only items with this text.")
     @functools.wraps(function)
     def run(*given: Any, job: str | None, item: str | None, **others: Any) -> None:
         function(*given, work=WorkFilter(job, item), **others)

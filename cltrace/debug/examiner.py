@@ -14,13 +14,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from cltrace.capsule.file import Capsule, is_being_written, write_capsule
-from cltrace.capsule.model import SUFFIX, Examination, Launch
+from cltrace.capsule.model import BARRIER_DIVERGENCE, SUFFIX, Examination, Launch
 from cltrace.capsule.saved import culprit
 from cltrace.errors import CltraceError
 from cltrace.evidence.capsules import capsules_in, free_name
-from cltrace.replay.conditions import conditions_of
 from cltrace.replay.examine import examine
-from cltrace.replay.program import prepare
 
 _EDGES_SECONDS, _PROGRESS_SECONDS = 60.0, 10.0
 _MOST_KEPT = 100
@@ -33,19 +31,15 @@ class Examiner:
         self._folder, self._run, self._tell = folder, run, tell
         self._waiting = folder / "unexamined"
         self._foreign: set[Path] = set()
-        # While the command runs, its device is left alone: it may be exclusive, or short of memory.
-        self._is_command_running = True
-        self._put_off: set[Path] = set()
         self._known: set[Hashable] = set()
         self._kept: set[Hashable] = set()
         self._deadline = self._told_at = float("inf")
+        self.kept_though_healthy: list[Path] = []
         self.replayed = 0
         self.not_replayed: Counter[str] = Counter()  # by the reason
 
     def start_clock(self, seconds: float) -> None:
         """The command has ended."""
-        self._is_command_running = False
-        self._put_off.clear()
         self._told_at = time.monotonic()
         self._deadline = self._told_at + seconds
 
@@ -54,7 +48,7 @@ class Examiner:
 
     def _own(self, folder: Path) -> Iterator[Capsule]:
         for path in capsules_in(folder):
-            if path in self._foreign or path in self._put_off:
+            if path in self._foreign:
                 continue
             try:
                 capsule = Capsule(path)
@@ -70,9 +64,6 @@ class Examiner:
         """Gives whether there was one."""
         for capsule in self._own(self._waiting):
             try:
-                if self._is_command_running and _needs_the_device(capsule):
-                    self._put_off.add(capsule.path)
-                    continue
                 self._examine_first_launch(capsule)
             except CltraceError as error:
                 self._tell(f"{capsule.launch.kernel} has a mistake, but {error}")
@@ -95,18 +86,33 @@ class Examiner:
 
     def examine_bad_launches(self, has_incident: Callable[[Launch], bool]) -> None:
         for capsule in self._own(self._folder):
-            if not has_incident(capsule.launch):  # the process was only asked to end during it
+            if capsule.launch.strays:  # which have their lines
+                write_capsule(
+                    capsule, replace(capsule.launch, examination=Examination()), capsule.path
+                )
+            elif has_incident(capsule.launch):
+                found = self._find_line(capsule)
+                write_capsule(capsule, replace(capsule.launch, examination=found), capsule.path)
+            elif capsule.launch.is_kept:
+                self._examine_kept(capsule)
+            else:  # the process was only asked to end during it
                 self._examine_first_launch(capsule)
-                continue
-            launch = replace(capsule.launch, examination=self._find_line(capsule))
-            write_capsule(capsule, launch, capsule.path)
+
+    def _examine_kept(self, capsule: Capsule) -> None:
+        self.kept_though_healthy.append(capsule.path)
+        key = _key(capsule)
+        found = Examination()
+        if key not in self._known and self._seconds_left() > 0:
+            self._known.add(key)
+            found = self._edges(capsule)
+        write_capsule(capsule, replace(capsule.launch, examination=found), capsule.path)
 
     def _find_line(self, capsule: Capsule) -> Examination:
         self._tell(f"replaying {capsule.path} on Oclgrind")
         found = self._edges(capsule)
         main = culprit(replace(capsule.launch, examination=found))
         has_more = 0 < found.groups_run < found.groups and not found.obstacle
-        if has_more and not (main and main.line):
+        if has_more and not (main and main.line) and not _has_uneven_barrier(found):
             seconds = max(1.0, self._seconds_left())
             self._tell(
                 f"its edges show nothing; running all {found.groups:,} work-groups, "
@@ -161,8 +167,8 @@ class Examiner:
             os.rmdir(self._waiting)
 
 
-def _needs_the_device(capsule: Capsule) -> bool:
-    return bool(capsule.launch.files and conditions_of(prepare(capsule)).macros)
+def _has_uneven_barrier(found: Examination) -> bool:
+    return any(each.cause == BARRIER_DIVERGENCE for each in found.findings)
 
 
 def _program(capsule: Capsule) -> Hashable:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from cltrace.debug.coverage import Coverage
 from cltrace.detect.hazards import UNCHECKED, noted_in
 from cltrace.evidence.evidence import Evidence
 from cltrace.recording.reader import Recording
@@ -16,6 +17,7 @@ _WORDS = {
     "buffer": "no guard zones around buffers that had no room for them, or came earlier, made at",
     "held_back": "no check of launches while a user event held work back, at",
     "in_callback": "no check of launches from a callback, at",
+    "not_kept": "no room to keep more launches, at",
     "first_launch": "no replay of first launches beyond the first 4,096, at",
 }
 _ON_THE_SIMULATOR = (
@@ -29,23 +31,34 @@ class Unchecked(NamedTuple):
     missed_all_wanted: bool
 
 
-def find_unchecked(evidence: Evidence, wanted_kernels: list[str]) -> Unchecked:
+def find_unchecked(evidence: Evidence, wanted_kernels: list[str], item: str | None) -> Unchecked:
     places: dict[str, dict[str, None]] = defaultdict(dict)
     kernels: set[str] = set()
     platforms: set[str] = set()
+    coverage = Coverage()
 
     def read(recording: Recording) -> None:
         kernels.update(recording.names.kernels.values())
         platforms.update(device.platform for device in recording.names.devices.values())
-        for each in noted_in(recording):
-            if each.entry.cause == UNCHECKED and (calls := each.common.calls):
+        notes = [each for each in noted_in(recording) if each.entry.cause == UNCHECKED]
+        coverage.add(recording, notes)
+        for each in notes:
+            if calls := each.common.calls:
                 places[each.entry.what][calls[0].line.where or "an unknown line"] = None
 
     evidence.each_recording(read)
-    lines = [f"{text} {listed([*places[what]])}" for what, text in _WORDS.items() if what in places]
+    lines = coverage.lines()
+    lines += [
+        f"{text} {listed([*places[what]])}" for what, text in _WORDS.items() if what in places
+    ]
     if "Oclgrind" in platforms:
         lines.append(_ON_THE_SIMULATOR)
     known = f"; it has {listed(sorted(kernels), most=12)}" if kernels else ""
-    missed = [name for name in wanted_kernels if name.lower() not in map(str.lower, kernels)]
-    lines += [f"the command has no kernel {name}{known}" for name in missed]
-    return Unchecked(lines, bool(missed) and missed == wanted_kernels)
+    missed = [
+        x for x in wanted_kernels if x.partition(":")[0].lower() not in map(str.lower, kernels)
+    ]
+    lines += [f"the command has no kernel {name.partition(':')[0]}{known}" for name in missed]
+    chose_none = bool(wanted_kernels or item) and coverage.chose_none
+    if chose_none and item:
+        lines.append(f"no launch was for an item with {item!r}; cltrace.job() names items")
+    return Unchecked(lines, chose_none or (bool(missed) and missed == wanted_kernels))

@@ -7,6 +7,7 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+from cltrace.capsule.model import Finding
 from cltrace.recording import apis, codes, signals
 from cltrace.recording.calls import Call
 from cltrace.recording.model import Device, Holding, Identity, Library, Line, Memory, Note
@@ -42,6 +43,7 @@ class Work:
     kernels_left_out: int = 0  # of `unfinished`
     longest: Call | None = None  # the launch that had run longest, finished or not
     run_seconds: float = 0.0
+    usual_seconds: float | None = None  # of its kernel's earlier launches that were no smaller
     read_since_longest: bool = False  # a read has succeeded, so it was not cut off
     chain: list[Call] = field(default_factory=list)  # failed dependencies, the first one last
     commands_failed: bool = False
@@ -262,6 +264,7 @@ class GuardDamage:
     argument: str  # its name, if that is known
     bytes_outside: int  # past the end if positive, before the start if negative
     made: Line | None
+    finding: Finding | None = None  # if it was a checked kernel that saw it, and no guard zone
 
 
 @dataclass(frozen=True, kw_only=True)

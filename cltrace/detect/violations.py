@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cltrace.capsule.strays import finding_of
 from cltrace.detect.facts import VIOLATION, GuardDamage, Unseen, Violation, Work, incident_id
 from cltrace.hazards.base import Noted
 from cltrace.recording.calls import Call
@@ -31,7 +32,7 @@ def violation_of(process: Process, device: Device, launch: Call) -> Violation:
 
 
 def guard_violation(process: Process, noted: Noted) -> Violation:
-    """The recorder keeps damaged guard zones in its table of hazards."""
+    """The recorder keeps bad accesses in its table of hazards."""
     common = noted.common
     first = common.calls[0]
     launch = Call(
@@ -47,6 +48,8 @@ def guard_violation(process: Process, noted: Noted) -> Violation:
         item=common.item,
     )
     reach = noted.tally.amount if noted.entry.what == "past_end" else -noted.tally.amount
-    damage = GuardDamage(first.position, noted.entry.argument, reach, noted.line(noted.entry.made))
+    entry = noted.entry
+    finding = entry.stray and finding_of(entry.stray)
+    damage = GuardDamage(first.position, entry.argument, reach, noted.line(entry.made), finding)
     violation = violation_of(process, common.device, launch)
     return replace(violation, last_ns=common.last_ns, repeats=common.count, damage=damage)

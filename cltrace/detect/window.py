@@ -16,6 +16,7 @@ PRESENT = 2**63  # as a record's number
 CALLS_KEPT = 200
 _UNFINISHED_KEPT = 48
 _OLDEST_KEPT = _LIBRARIES_KEPT = 8
+_LAUNCHES_FOR_USUAL = 3
 _THREADS_KEPT = 64
 _READ = apis.NUMBERS["clEnqueueReadBuffer"]
 # A launch that was reported complete may still be the one that the watchdog ended: for this long
@@ -121,6 +122,17 @@ class CallWindow:
             return 0, 0.0
         return int(rows["call"][seconds.argmax()]), float(seconds.max())
 
+    def _usual_seconds(self, number: int) -> float | None:
+        rows = self.rows
+        for launch in rows[(rows["call"] == number) & (rows["api"] == records.LAUNCH)]:
+            alike = (rows["kernel"] == launch["kernel"]) & (rows["call"] < number)
+            alike &= (rows["api"] == records.LAUNCH) & (rows["state"] == records.COMPLETE)
+            alike &= (rows["global_size"] >= launch["global_size"]).all(axis=1)
+            alike &= rows["bytes"] >= launch["bytes"]
+            if alike.sum() >= _LAUNCHES_FOR_USUAL:
+                return float(np.median(np.nan_to_num(records.run_seconds(rows[alike]))))
+        return None
+
     def _last_healthy(self, context: int, unfinished: Mask) -> int:
         rows = self.rows
         first_use = int(rows["time"][rows["context"] == context].min(initial=self.time))
@@ -203,6 +215,7 @@ class CallWindow:
             ),
             longest=longest,
             run_seconds=seconds,
+            usual_seconds=self._usual_seconds(number),
             read_since_longest=longest is not None and self._has_read_after(longest),
             chain=failed_chain([calls.get(subject), *listed], calls),
             commands_failed=bool((rows["state"][unfinished] == records.FAILED).any()),

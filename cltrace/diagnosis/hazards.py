@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cltrace.confidence import SUREST_FIRST, Rated
 from cltrace.hazards.base import HazardFacts, Words
+from cltrace.recording.source import Source
 from cltrace.text import iso_time
 
 WatchdogOf = Callable[[str], float | None]
@@ -33,6 +34,7 @@ class Hazard(Rated):
     job: str | None = None
     item: str | None = None
     node: str | None = None
+    source: Source | None = None
 
 
 def judge_hazards(hazards: Iterable[HazardFacts], watchdog_of: WatchdogOf) -> list[Hazard]:
@@ -80,4 +82,5 @@ def _verdict(cases: list[tuple[HazardFacts, Words]]) -> Hazard:
         processes=len({each.recording for each, _ in cases}),
         job=hazard.job,
         item=hazard.item,
+        source=hazard.source,
     )

@@ -6,6 +6,7 @@ from cltrace import actions
 from cltrace.detect.facts import JobItem, Readings
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.owner import Owner
+from cltrace.recording.source import Source
 from cltrace.text import format_bytes, format_site, listed, plural
 
 
@@ -36,20 +37,6 @@ class Suspect:
         sizes = [format_bytes(size) for size in self.arg_bytes]
         buffers = f"{'buffers' if sizes[1:] else 'a buffer'} of {listed(sizes, most=16)}"
         return " on ".join([*parts, buffers] if sizes else parts)
-
-
-@dataclass
-class Source:
-    """Where in a kernel's source it went wrong, as far as that is known."""
-
-    kernel: str
-    argument: str | None = None
-    line: int | None = None
-    text: str | None = None
-    file: str | None = None  # a header; None for the program's own text
-    work_item: list[int] | None = None
-    excerpt: list[str] = field(default_factory=list)
-    excerpt_line: int | None = None  # the number of its first
 
 
 @dataclass

@@ -8,15 +8,22 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from cltrace.capsule import words
+from cltrace.capsule import advice, words
 from cltrace.capsule.file import Capsule, is_being_written, write_capsule
-from cltrace.capsule.model import SUFFIX, Launch
-from cltrace.capsule.saved import Excerpt, SavedLaunch, bad_accesses, doubt_of, findings_of
+from cltrace.capsule.model import BARRIER_DIVERGENCE, SUFFIX, Launch
+from cltrace.capsule.saved import (
+    Excerpt,
+    SavedLaunch,
+    bad_accesses,
+    doubt_of,
+    findings_of,
+    lines_of,
+)
 from cltrace.confidence import LIKELY, POSSIBLE
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import Facts, Stall, incident_id
 from cltrace.detect.violations import LAUNCH_API, violation_of
-from cltrace.diagnosis.source import belongs_to, quoted_line, replay_advice
+from cltrace.diagnosis.source import belongs_to, quoted_lines, replay_advice, source_in
 from cltrace.errors import CltraceError
 from cltrace.hazards import KINDS
 from cltrace.hazards.base import HazardCall
@@ -73,18 +80,18 @@ def read_saved(
 def _excerpts(capsule: Capsule) -> dict[tuple[int, int | None], Excerpt]:
     found: dict[tuple[int, int | None], Excerpt] = {}
     for finding in findings_of(capsule.launch):
-        lines = capsule.source_lines(finding.file) if finding.line else []
-        if finding.line and finding.line <= len(lines):
-            first = max(1, finding.line - _LINES_AROUND)
-            around = lines[first - 1 : finding.line + _LINES_AROUND]
-            found[finding.file, finding.line] = Excerpt(
-                first, [line[:_LONGEST_LINE].expandtabs(4) for line in around]
-            )
+        for file, line, _ in lines_of(capsule.launch, finding):
+            lines = capsule.source_lines(file)
+            first = max(1, line - _LINES_AROUND)
+            if line <= len(lines):
+                around = lines[first - 1 : line + _LINES_AROUND]
+                shown = [each[:_LONGEST_LINE].expandtabs(4) for each in around]
+                found[file, line] = Excerpt(first, shown)
     return found
 
 
 def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Facts]) -> Detections:
-    """What only the replay showed: a stray read damages no guard zone, and a race nothing."""
+    """What the recording does not tell of: a further mistake, or one that a replay showed."""
     launch = saved.launch
     found = Detections()
     call = _call(process, launch)
@@ -99,12 +106,16 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
         if kind is None or not issubclass(kind, FoundByReplay):
             continue
         position = finding.position or 0
+        may_work = finding.assumes_lockstep and launch.device.is_gpu
+        if finding.cause == BARRIER_DIVERGENCE and not launch.local_size:
+            may_work = True  # the driver may have chosen other groups than the replay did
+        first, other, *_ = [*quoted_lines(saved, finding), "", ""]
         hazard = kind(
             id=incident_id(process.id, f"finding {number}", launch.call),
             recording=process.id,
             process=process.identity,
             device=launch.device,
-            confidence=POSSIBLE if launch.contents_lost or doubt else LIKELY,
+            confidence=POSSIBLE if launch.contents_lost or doubt or may_work else LIKELY,
             count=1,
             time_ns=launch.time_ns,
             wall_ns=violation.wall_ns,
@@ -113,7 +124,10 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
                 HazardCall(call.id, call.api, call.kernel, line, 0, position, False, call.start_ns)
             ],
             finding=words.describe(launch, finding) + (f". {doubt.rstrip('.')}" if doubt else ""),
-            source_line=quoted_line(saved, finding),
+            source_line=first,
+            other_source_line=other,
+            advice=advice.on_hazard(finding),
+            source=source_in(saved, finding),
             replay_command=replay_advice(saved),
             job=call.job,
             item=call.item,

@@ -4,7 +4,7 @@ from cltrace.hazards.argument_type import ArgumentType
 from cltrace.hazards.base import HazardFacts
 from cltrace.hazards.cut_short import CutShort
 from cltrace.hazards.double_release import DoubleRelease
-from cltrace.hazards.found_by_replay import DataRace, UninitialisedValue
+from cltrace.hazards.found_by_replay import BarrierDivergence, DataRace, UninitialisedValue
 from cltrace.hazards.growing_handles import GrowingHandles
 from cltrace.hazards.growing_memory import GrowingMemory
 from cltrace.hazards.host_array_changed import HostArrayChanged
@@ -21,6 +21,7 @@ _ALL: tuple[type[HazardFacts], ...] = (
     UnwrittenBuffer,
     HostArrayChanged,
     ArgumentType,
+    BarrierDivergence,
     DataRace,
     UninitialisedValue,
     CutShort,

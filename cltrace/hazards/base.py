@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from cltrace.confidence import SUREST_FIRST, Rated
 from cltrace.recording.hazard_entries import HazardEntry, HazardTally, LineEntry
 from cltrace.recording.model import Device, Identity, Line, Names
+from cltrace.recording.source import Source
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class HazardFacts(Rated):
     calls: list[HazardCall]  # the earlier first
     job: str | None = None
     item: str | None = None
+    source: Source | None = None  # if it is within a kernel
 
     @classmethod
     def from_recorder(cls, noted: "Noted") -> "HazardFacts":

@@ -14,15 +14,28 @@ class FoundByReplay(HazardFacts):
     finding: str  # a sentence, with no full stop
     source_line: str
     replay_command: str
+    other_source_line: str = ""
+    advice: str = ""  # that fits better than the remedy
 
     @property
     def variant(self) -> str:
-        return self.finding
+        return f"{self.finding} {self.source_line}"
 
     def words(self, watchdog_seconds: float | None) -> Words:
-        evidence = [self.source_line, f"It was launched {at(self.calls[0].line)}."]
+        lines = filter(None, (self.source_line, self.other_source_line))
+        evidence = [*lines, f"It was launched {at(self.calls[0].line)}."]
         again = f"To run it again: {self.replay_command}"
-        return Words(f"{self.finding}.", list(filter(None, evidence)), [self.remedy, again])
+        return Words(f"{self.finding}.", evidence, [self.advice or self.remedy, again])
+
+
+@dataclass(frozen=True, kw_only=True)
+class BarrierDivergence(FoundByReplay):
+    cause = "barrier_divergence"
+    title = "Uneven barrier"
+    remedy = (
+        "Every work-item of a group must reach each barrier, as often as the others, or a GPU can "
+        "hang. Give the loop the same count in all of them, and return early only after the last."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cltrace.recording.source import Stray
+
 
 @dataclass(frozen=True)
 class LineEntry:
@@ -40,6 +42,7 @@ class HazardEntry:
     job: int = 0
     item: str | None = None
     allocations: list[LineEntry] = field(default_factory=list)
+    stray: Stray | None = None
 
 
 class HazardTally(NamedTuple):

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from cltrace.capsule.file import Capsule
+from cltrace.instrument.program import Program
 from cltrace.replay.inside import JOB_FILE, MARK
-from cltrace.replay.program import Program
 
 _LONGEST_LINE = 2**20
 
@@ -86,7 +86,8 @@ def started(
 ) -> Iterator[Child]:
     """In a private folder that holds the headers. It gets the open capsule, not its path."""
     with tempfile.TemporaryDirectory(prefix="cltrace-") as folder:
-        program.write_headers(Path(folder))
+        for name, text in program.headers.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
         whole = {**job, "parent": os.getpid(), "capsule": capsule.fileno()}
         Path(folder, JOB_FILE).write_text(json.dumps(whole))
         process = subprocess.Popen(

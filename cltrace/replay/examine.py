@@ -9,16 +9,19 @@ from pathlib import Path
 
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import UNINITIALISED_VALUE, Examination, Finding, Launch
+from cltrace.capsule.saved import is_bad_access
 from cltrace.capsule.words import name_of
 from cltrace.errors import CltraceError
 from cltrace.fetch.cache import Tell
 from cltrace.fetch.oclgrind import find_library, provide_library
-from cltrace.replay.conditions import directives_for
-from cltrace.replay.macros import Macros, macros_of
+from cltrace.instrument.conditions import directives_for
+from cltrace.instrument.program import Program
+from cltrace.replay.macros import Branches, branches_of, saved_macros
 from cltrace.replay.memory import blocks_of, lacks_contents
 from cltrace.replay.oclgrind import Mode, Outcome, Run, fair_local_size, group_counts
+from cltrace.replay.places import placed
 from cltrace.replay.pointers import has_pointers
-from cltrace.replay.program import Program, prepare
+from cltrace.replay.program import prepare
 from cltrace.text import format_seconds
 
 # What the search for races and uninitialised values may have: of all buffers, and of time.
@@ -34,14 +37,16 @@ def examine(
     seconds: float,
     on_progress: Callable[[int, int], None] = lambda groups_run, groups: None,
     tell: Tell = lambda line: None,
+    learnt: Callable[[Launch], Launch] = lambda launch: launch,
 ) -> Examination:
     """Runs the first and last work-group, or all of them until a finding.
 
     Only the former looks for races and uninitialised values. It raises only for a capsule that
-    cannot be read. `tell` hears of it if Oclgrind has to be fetched first.
+    cannot be read. `tell` hears of it if Oclgrind has to be fetched first. `learnt` adds what a
+    checked run has shown since the capsule was saved.
     """
     with Capsule(path) as capsule:
-        launch = capsule.launch
+        launch = learnt(capsule.launch)
         outcome = Outcome(launch.local_size or fair_local_size(launch.global_size))
         outcome.obstacle = why_not_runnable(launch)
         if not outcome.obstacle and not find_library():
@@ -49,11 +54,11 @@ def examine(
         library = find_library()
         if all_groups and math.prod(group_counts(launch, outcome.local_size)) > _MOST_GROUPS:
             outcome.obstacle = f"Oclgrind cannot run more than {_MOST_GROUPS:,} work-groups."
-        macros = Macros({})
+        branches = Branches({})
         if library and not outcome.obstacle:
             try:
                 program = prepare(capsule)
-                macros = macros_of(capsule, program)
+                branches = branches_of(program, saved_macros(launch))
                 deadline = time.monotonic() + seconds
 
                 def replay(built: Program) -> Outcome:
@@ -62,9 +67,16 @@ def examine(
 
                     return _all(run, deadline) if all_groups else _edges(run, launch, deadline)
 
-                outcome = _as_on_the_device(replay, program, macros)
+                outcome = _as_on_the_device(replay, program, branches)
+                outcome.findings = [placed(x, program, launch.functions) for x in outcome.findings]
             except (OSError, CltraceError) as error:
                 outcome.obstacle = f"Oclgrind could not be started ({error})."
+    if (
+        launch.is_checked_in_full
+        and not launch.strays
+        and any(map(is_bad_access, outcome.findings))
+    ):
+        outcome.doubt = "On the device every access was checked, and none was bad."
     if outcome.timed_out and not outcome.findings:
         outcome.obstacle = f"The time limit of {format_seconds(seconds)} ended the run on Oclgrind."
     return Examination(
@@ -74,7 +86,7 @@ def examine(
         outcome.obstacle,
         edges_only=not all_groups,
         on_zeros=lacks_contents(launch),
-        macros=macros.values,
+        macros=branches.macros,
         doubt=outcome.doubt,
     )
 
@@ -120,11 +132,11 @@ def why_not_on_a_device(capsule: Capsule) -> str | None:
 
 
 def _as_on_the_device(
-    replay: Callable[[Program], Outcome], program: Program, macros: Macros
+    replay: Callable[[Program], Outcome], program: Program, branches: Branches
 ) -> Outcome:
     """With the device's branches of the preprocessor, or failing that with Oclgrind's own."""
-    outcome = replay(replace(program, predefined=directives_for(macros.values)))
-    if macros.values and (outcome.build_error or outcome.gave_up) and not outcome.findings:
+    outcome = replay(replace(program, predefined=directives_for(branches.macros)))
+    if branches.macros and (outcome.build_error or outcome.gave_up) and not outcome.findings:
         own = replay(program)
         if own.findings or own.groups_run:
             why = f" ({outcome.build_error})" if outcome.build_error else ""
@@ -133,7 +145,7 @@ def _as_on_the_device(
             )
             return own
     if outcome.findings or outcome.groups_run:
-        outcome.doubt = macros.doubt or outcome.doubt
+        outcome.doubt = branches.doubt or outcome.doubt
     return outcome
 
 

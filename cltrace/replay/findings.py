@@ -1,9 +1,11 @@
 """Oclgrind's messages as findings: of which argument, and only where they can be trusted."""
 
+import math
 import re
 from dataclasses import replace
 
 from cltrace.capsule.model import (
+    BARRIER_DIVERGENCE,
     BUFFER_OVERRUN,
     COMPLETED,
     CONSTANT,
@@ -20,10 +22,10 @@ from cltrace.capsule.model import (
     Launch,
 )
 from cltrace.capsule.words import name_of
+from cltrace.instrument.program import Program
 from cltrace.replay.memory import Allocation
-from cltrace.replay.messages import Actor, OclgrindMessage
+from cltrace.replay.messages import DIVERGENCE, Actor, OclgrindMessage
 from cltrace.replay.probes import READ_PIXEL
-from cltrace.replay.program import Program
 
 INVALID_ACCESS = re.compile(r"Invalid (read|write) of size (\d+) at (\w+) memory address 0x(\w+)")
 _BAD_INDEX = re.compile(r"Index \((-?\d+)\) exceeds static array size \((\d+)\)")
@@ -31,8 +33,10 @@ _MISALIGNED = re.compile(r"Invalid memory (load|store) - .* not aligned|Unaligne
 _RACE = re.compile(r"\w+-write data race at (\w+) memory address 0x(\w+)")
 _UNINITIALISED_USE = re.compile(r"Uninitialized address|(Controlflow|Instruction) depends on ")
 _UNINITIALISED_WRITE = re.compile(r"Uninitialized value written to global memory address 0x(\w+)")
+_REACHED = re.compile(r"Only (\d+) out of (\d+) ")
+_WIDEST_WARP = 64
 _SPACES = {"1": GLOBAL, "2": CONSTANT, "3": LOCAL}
-_GRAVITY = (BUFFER_OVERRUN, MISALIGNED_ACCESS, DATA_RACE, UNINITIALISED_VALUE)
+_GRAVITY = (BUFFER_OVERRUN, MISALIGNED_ACCESS, BARRIER_DIVERGENCE, DATA_RACE, UNINITIALISED_VALUE)
 _MOST = 20
 BLOCK_BITS = 48  # of an address in global memory; the rest number the buffers from 1
 _OF_A_HOST = range(2**44, 2**47)
@@ -46,6 +50,7 @@ class Findings:
 
     def __init__(self, launch: Launch, program: Program, blocks: list[Allocation]) -> None:
         self.declares_local = False
+        self.local_size = [1]
         self.doubt: str | None = None  # why Oclgrind may not be running what the device ran
         self._launch = launch
         self._program = program
@@ -111,6 +116,9 @@ class Findings:
         # A race reads what is not yet written. And Oclgrind takes every pixel for uninitialised.
         if self._saw_race or any(block.image for block in self._blocks):
             found = [each for each in found if each.cause != UNINITIALISED_VALUE]
+        # After the first, the work-items are out of step at every barrier.
+        uneven = [each for each in found if each.cause == BARRIER_DIVERGENCE]
+        found = [each for each in found if each not in uneven[1:]]
         found.sort(
             key=lambda each: (
                 _GRAVITY.index(each.cause),
@@ -195,15 +203,14 @@ class Findings:
             pointers = [position for position, each in arguments if _points_into(each, space)]
             return Finding(MISALIGNED_ACCESS, self._choose(pointers, actor, access), space, access)
         if (race := _RACE.match(headline)) and len(message.actors) == 2:
-            other, self._saw_race = message.actors[1], True
-            # Retry loops around an atomic, and code that counts on a warp's lockstep, mean it.
-            if any(
-                re.search(r"@_Z\d+atom| volatile ", each.instruction) for each in (actor, other)
-            ):
-                return None
-            position = self._owner(race[1], int(race[2], 16), actor)
-            other_line = other.line if other.file == actor.file else None
-            return Finding(DATA_RACE, position, race[1], other_line=other_line)
+            self._saw_race = True
+            return self._race(headline, race[1], int(race[2], 16), *message.actors)
+        if headline == DIVERGENCE:
+            if reached := _REACHED.search(" ".join(message.details)):
+                count, size = map(int, reached.groups())
+                return Finding(BARRIER_DIVERGENCE, reached=count, group_size=size)
+            other = message.actors[-1]
+            return Finding(BARRIER_DIVERGENCE, other_file=other.file, other_line=other.line)
         if _UNINITIALISED_USE.match(headline):
             return Finding(UNINITIALISED_VALUE)
         # Structs have padding, and so have vectors of three, which nothing initialises.
@@ -214,16 +221,42 @@ class Findings:
             return Finding(UNINITIALISED_VALUE, position, GLOBAL, "write")
         return None
 
-    def _owner(self, space: str, address: int, actor: Actor) -> int | None:
-        """The argument that holds a valid address."""
-        number, offset = _split(address, space)
-        if number and space == LOCAL:
-            return self._local_argument(number, actor)
-        if not number or number > len(self._blocks):
+    def _race(
+        self, headline: str, space: str, address: int, actor: Actor, other: Actor
+    ) -> Finding | None:
+        instructions = f"{actor.instruction} {other.instruction}"
+        is_volatile = " volatile " in instructions
+        in_lockstep = is_volatile and space == LOCAL and self._warp(actor) == self._warp(other)
+        # A retry loop around an atomic, or a flag that is polled, means its race.
+        if re.search(r"@_Z\d+atom", instructions) or (is_volatile and not in_lockstep):
             return None
+        holders = self._holders(space, address) if headline.startswith("Read") else []
+        return Finding(
+            DATA_RACE,
+            holders[0] if holders[1:] else self._owner(space, address, actor),
+            space,
+            other_file=other.file,
+            other_line=other.line,
+            aliases=tuple(holders) if holders[1:] else (),
+            assumes_lockstep=in_lockstep,
+        )
+
+    def _warp(self, actor: Actor) -> int:
+        ids = zip(actor.local_id or [], range(len(self.local_size)), strict=False)
+        return sum(at * math.prod(self.local_size[:axis]) for at, axis in ids) // _WIDEST_WARP
+
+    def _holders(self, space: str, address: int) -> list[int]:
+        """The arguments in global memory that hold a valid address."""
+        number, offset = _split(address, space)
+        if space == LOCAL or not number or number > len(self._blocks):
+            return []
         parts = self._blocks[number - 1].parts
-        holders = [part.position for part in parts if part.start <= offset < part.end]
-        return self._choose(holders, actor, "write")
+        return sorted(part.position for part in parts if part.start <= offset < part.end)
+
+    def _owner(self, space: str, address: int, actor: Actor) -> int | None:
+        if space == LOCAL and (number := _split(address, space)[0]):
+            return self._local_argument(number, actor)
+        return self._choose(self._holders(space, address), actor, "write")
 
     def _local_argument(self, number: int, actor: Actor) -> int | None:
         """Oclgrind numbers them in order, but puts any declared array before or after them all."""

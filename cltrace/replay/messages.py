@@ -3,11 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from cltrace.replay.program import file_named
+from cltrace.instrument.program import file_named
 
 _ENTITY = re.compile(
-    r"(?:Entity|First entity|Second entity): +(?:Global\((.*?)\))?.*Group\((.*?)\)"
+    r"(?:Entity|First entity|Second entity): +(?:Global\((.*?)\) Local\((.*?)\))?.*Group\((.*?)\)"
 )
+# In a message on a barrier, each of these comes before the place of one.
+_AT_A_BARRIER = re.compile(r"Only \d+ out of |Work-item: |Previous work-items executed")
+DIVERGENCE = "Work-group divergence detected (barrier)"
 _LOCATION = re.compile(r"At line (\d+) \(column (\d+)\) of (.*):$")
 _MAIN_FILE = "input.cl"
 
@@ -16,6 +19,7 @@ _MAIN_FILE = "input.cl"
 class Actor:
     group: list[int]
     work_item: list[int] | None  # none for what a group does as one, such as an async copy
+    local_id: list[int] | None = None
     instruction: str = ""
     file: int = 0
     line: int | None = None
@@ -26,7 +30,7 @@ class Actor:
 class OclgrindMessage:
     headline: str
     actors: list[Actor] = field(default_factory=list)  # a race has two
-    detail: str = ""  # the first line after the headline
+    details: list[str] = field(default_factory=list)  # the first lines after the headline
 
 
 class Parser:
@@ -40,15 +44,18 @@ class Parser:
             self._message = OclgrindMessage(line) if line[:1].strip() else None
             return None
         if not text:
-            # A race has indented blank lines between its parts.
-            if line and "data race" in message.headline and len(message.actors) < 2:
+            # These have indented blank lines between their parts.
+            is_race = "data race" in message.headline and len(message.actors) < 2
+            if line and (is_race or message.headline == DIVERGENCE):
                 return None
             self._message = None
             return message
-        message.detail = message.detail or text
+        message.details = [*message.details, text][:4]
         if entity := _ENTITY.match(text):
-            work_item = _numbers(entity[1]) if entity[1] else None
-            message.actors.append(Actor(_numbers(entity[2]), work_item))
+            work_item, local_id = (_numbers(x) if x else None for x in entity.group(1, 2))
+            message.actors.append(Actor(_numbers(entity[3]), work_item, local_id))
+        elif message.headline == DIVERGENCE and _AT_A_BARRIER.match(text):
+            message.actors.append(Actor([], None))
         elif message.actors and not message.actors[-1].instruction:
             message.actors[-1].instruction = text
         elif message.actors and not message.actors[-1].column and (at := _LOCATION.match(text)):

@@ -11,13 +11,13 @@ from typing import Any
 
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import Argument, Finding, Launch
+from cltrace.instrument.program import Program, file_named
 from cltrace.recording.codes import code_name
 from cltrace.replay import images, probes
 from cltrace.replay.child import Child, started, untraced_environment
 from cltrace.replay.findings import BLOCK_BITS, INVALID_ACCESS, Findings
 from cltrace.replay.memory import Allocation, blocks_of
 from cltrace.replay.messages import OclgrindMessage, Parser
-from cltrace.replay.program import Program, file_named
 
 # After the first finding it runs on for this long, to see how far the accesses reach.
 _GRACE_SECONDS = {False: 3.0, True: 0.5}
@@ -111,7 +111,8 @@ class Run:
         outcome = self._outcome
         match news:
             case {"local_size": local_size, "declares_local": declares_local}:
-                outcome.local_size, self._findings.declares_local = local_size, declares_local
+                outcome.local_size = self._findings.local_size = local_size
+                self._findings.declares_local = declares_local
                 return False
             case {"finished": checksum}:
                 outcome.checksum = checksum
@@ -133,7 +134,8 @@ class Run:
         """Says whether the run is over."""
         headline = message.headline
         if headline.startswith("OCLGRIND FATAL ERROR"):
-            self._outcome.obstacle = f"Oclgrind cannot run the kernel ({message.detail[:200]})."
+            detail = "".join(message.details[:1])[:200]
+            self._outcome.obstacle = f"Oclgrind cannot run the kernel ({detail})."
             self._outcome.gave_up = True
             return True
         access = INVALID_ACCESS.match(headline)
@@ -147,7 +149,7 @@ class Run:
                 "points to it or before it."
             )
             return True
-        if self.mode.all_groups and message.actors:
+        if self.mode.all_groups and message.actors and message.actors[0].group:
             self._note_begun(message.actors[0].group)
         if not (access and int(access[4], 16) == probes.PROGRESS_ADDRESS):
             self._findings.add(message)

@@ -7,7 +7,7 @@ import itertools
 import re
 
 from cltrace.capsule.model import Launch
-from cltrace.replay.program import Program
+from cltrace.instrument.program import Program
 
 PROGRESS_ADDRESS = 0xFFF0 << 48
 # Where a bad access to an image is made to land, in pixels.

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import COMPLETED, FAILED, OVERRUN, UNFINISHED, Examination, Finding
+from cltrace.capsule.saved import findings_of, lines_of
 from cltrace.capsule.words import coverage, describe
+from cltrace.replay.checked import CheckedRun
 from cltrace.replay.trials import Trial
 from cltrace.replay.verdict import verdict
 from cltrace.text import plural, printable
 
 _OUTCOMES = {
     COMPLETED: "it gave no error",
-    OVERRUN: "it wrote to a guard zone",
+    OVERRUN: "it made a bad access",
     FAILED: "it failed",
     UNFINISHED: "the process ended during it",
 }
@@ -24,26 +26,41 @@ class ReplayReport:
     capsule: Capsule
     examination: Examination
     trials: list[Trial]
+    checked: CheckedRun | None = None
 
     @property
     def findings(self) -> list[tuple[Finding, bool]]:
         """Each with whether it is from the capsule, as those are that this replay did not find."""
         launch = self.capsule.launch
-        if self.examination.findings:
-            return [(each, False) for each in self.examination.findings]
-        saved = (launch.examination and launch.examination.findings) or launch.overruns
-        return [(each, True) for each in saved]
+        if self.found_now:
+            return [(each, False) for each in self.found_now]
+        return [(each, True) for each in findings_of(launch) or launch.overruns]
+
+    @property
+    def found_now(self) -> list[Finding]:
+        return (self.checked.findings if self.checked else []) + self.examination.findings
+
+    @property
+    def _coverage(self) -> list[str]:
+        said = [self.checked.coverage] if self.checked else []
+        has_answer = self.checked and self.checked.findings
+        return said if has_answer else [*said, f"{coverage(self.examination)}."]
+
+    @property
+    def _verdict(self) -> str:
+        return verdict(self.examination, self.trials, self.checked)
 
     def plain(self) -> dict[str, object]:
         return {
             "kernel": self.capsule.launch.kernel,
             "findings": [self._plain_finding(*each) for each in self.findings],
-            "coverage": coverage(self.examination),
+            "coverage": " ".join(self._coverage).removesuffix("."),
+            "checked_on": self.checked.device if self.checked and self.checked.is_full else None,
             "groups": self.examination.groups,
             "groups_run": self.examination.groups_run,
             "obstacle": self.examination.obstacle,
             "devices": [_plain_trial(each) for each in self.trials],
-            "verdict": verdict(self.examination, self.trials),
+            "verdict": self._verdict,
         }
 
     def lines(self) -> Iterator[str]:
@@ -59,31 +76,26 @@ class ReplayReport:
         for finding, is_saved in self.findings:
             yield ""
             yield describe(launch, finding)
-            if finding.line:
-                header = f" of {name}" if (name := self._file(finding)) else ""
-                yield f"  line {finding.line}{header}:  {self._text(finding)}"
+            for file, line, place in lines_of(launch, finding):
+                yield f"  {place}:  {self._text(file, line)}"
             if finding.work_item:
                 yield f"  work-item ({', '.join(map(str, finding.work_item))})"
             if is_saved:
                 yield "  found when the capsule was saved, and not in this replay"
         yield ""
-        yield f"{coverage(self.examination)}."
+        yield from self._coverage
         for trial in self.trials:
             yield from _trial_lines(trial)
-        yield verdict(self.examination, self.trials)
+        yield self._verdict
 
-    def _file(self, finding: Finding) -> str | None:
-        return (finding.line and self.capsule.launch.files[finding.file].name) or None
-
-    def _text(self, finding: Finding) -> str | None:
-        if not finding.line:
-            return None
-        line = "".join(self.capsule.source_lines(finding.file)[finding.line - 1 : finding.line])
+    def _text(self, file: int, number: int) -> str:
+        line = "".join(self.capsule.source_lines(file)[number - 1 : number])
         text = line.strip().expandtabs(1)
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
 
     def _plain_finding(self, finding: Finding, is_saved: bool) -> dict[str, object]:
         launch, position = self.capsule.launch, finding.position
+        file, line, place = next(iter(lines_of(launch, finding)), (0, 0, None))
         return {
             "kernel": launch.kernel,
             "cause": finding.cause,
@@ -92,9 +104,12 @@ class ReplayReport:
             "position": position,
             "access": finding.access,
             "bytes_outside": finding.bytes_outside,
-            "file": self._file(finding),
-            "line": finding.line,
-            "text": self._text(finding),
+            "index": finding.index,
+            "length": finding.length,
+            "file": place and place.file,
+            "line": place and place.line,
+            "function": place and place.function,
+            "text": place and self._text(file, line),
             "work_item": finding.work_item,
             "from_capsule": is_saved,
         }

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -98,11 +98,17 @@ class PlainImage:
 
 
 class Bench:
-    def __init__(self, capsule: Capsule, device: cl.Device) -> None:
+    """`before` are arguments that the kernel takes before the capsule's own."""
+
+    def __init__(
+        self,
+        capsule: Capsule,
+        queue: cl.CommandQueue,
+        kernel: cl.Kernel,
+        before: Sequence[object] = (),
+    ) -> None:
         self._launch = launch = capsule.launch
-        context = cl.Context([device])
-        self._queue = queue = cl.CommandQueue(context)
-        self._kernel = cl.Kernel(_build(capsule, context), launch.kernel)
+        self._queue, self._kernel, context = queue, kernel, queue.context
         self._arguments = [_by_value(each, context) for each in launch.arguments]
         self._memories: list[tuple[int, GuardedBuffer | PlainImage]] = []
         for block in blocks_of(launch):
@@ -114,7 +120,7 @@ class Bench:
             self._memories.append((block.parts[0].position, memory))
             for part in block.parts:
                 self._arguments[part.position] = memory.argument(part)
-        for position, argument in enumerate(self._arguments):
+        for position, argument in enumerate([*before, *self._arguments]):
             self._kernel.set_arg(position, argument)
 
     def start(self) -> None:
@@ -152,13 +158,11 @@ def _create_image(context: cl.Context, image: Image, size: int) -> Any:
     return cl.Image(context, flags, form, desc=about)
 
 
-def _build(capsule: Capsule, context: cl.Context) -> cl.Program:
-    program = prepare(capsule)
-    flags = program.options.for_platform(context.devices[0].platform.name)
-    built = cl.Program(context, program.text())
+def build(queue: cl.CommandQueue, source: str, flags: list[str], kernel: str) -> cl.Kernel:
     no_cache: Any = False  # it would keep the user's source
-    built.build(["-I", ".", *flags], cache_dir=no_cache)  # the headers are in the current folder
-    return built
+    # The headers are in the current folder.
+    built = cl.Program(queue.context, source).build(["-I", ".", *flags], cache_dir=no_cache)
+    return cl.Kernel(built, kernel)
 
 
 def _by_value(argument: Argument, context: cl.Context) -> Any:
@@ -180,10 +184,10 @@ def reason_for(error: Exception) -> str:
     return str(error).partition("\n")[0][:400] or type(error).__name__
 
 
-def _run(job: dict[str, Any]) -> None:
-    platform, index = map(int, job["place"].split(":"))
-    device = cl.get_platforms()[platform].get_devices()[index]
-    bench = Bench(Capsule(f"/proc/self/fd/{job['capsule']}"), device)
+def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
+    program = prepare(capsule)
+    flags = program.options.for_platform(queue.device.platform.name)
+    bench = Bench(capsule, queue, build(queue, program.text(), flags, capsule.launch.kernel))
     for _ in range(job["times"]):
         bench.start()
         try:
@@ -193,14 +197,18 @@ def _run(job: dict[str, Any]) -> None:
             os._exit(0)  # releasing anything of a dead context may hang
 
 
-def main() -> None:
+def main(run: Callable[[dict[str, Any], Capsule, cl.CommandQueue], None]) -> None:
     warnings.simplefilter("ignore")
+    job = take_job()
     try:
-        _run(take_job())
+        platform, index = map(int, job["place"].split(":"))
+        device = cl.get_platforms()[platform].get_devices()[index]
+        queue = cl.CommandQueue(cl.Context([device]))
+        run(job, Capsule(f"/proc/self/fd/{job['capsule']}"), queue)
     except (cl.Error, CltraceError, LookupError, MemoryError, TypeError, ValueError) as error:
         say(obstacle=reason_for(error))
     os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    main(_run)

@@ -13,7 +13,7 @@ from cltrace.replay.program import prepare
 from cltrace.text import format_seconds, listed
 
 # The least time to start, build and fill the buffers.
-_SET_UP_SECONDS = 60.0
+SET_UP_SECONDS = 60.0
 
 
 @dataclass
@@ -52,7 +52,7 @@ def run_trial(
     program, environment = prepare(capsule), untraced_environment()
     while trial.runs < times and not (trial.obstacle or trial.stopped_at_fault):
         job = {"place": trial.place, "times": times - trial.runs}
-        deadline = time.monotonic() + max(seconds, _SET_UP_SECONDS)
+        deadline = time.monotonic() + max(seconds, SET_UP_SECONDS)
         with started(
             "cltrace.replay.runner", job, capsule, program, environment, deadline
         ) as child:
@@ -80,7 +80,7 @@ def _follow(
                 is_in_flight, child.deadline = True, time.monotonic() + seconds
             case {"output": output, "overrun": overrun}:
                 is_in_flight = False
-                child.deadline = time.monotonic() + max(seconds, _SET_UP_SECONDS)
+                child.deadline = time.monotonic() + max(seconds, SET_UP_SECONDS)
                 trial.runs += 1
                 trial.outputs[output] += 1
                 if names := [name_of(capsule.launch, int(each)) for each in overrun]:

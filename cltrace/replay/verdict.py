@@ -1,7 +1,9 @@
 """Is it the code or the device? In words that claim no more than the counts show."""
 
-from cltrace.capsule.model import BUFFER_OVERRUN, MISALIGNED_ACCESS, Examination
+from cltrace.capsule.model import Examination
+from cltrace.capsule.saved import is_bad_access
 from cltrace.diagnosis.sizes import fisher_tail
+from cltrace.replay.checked import CheckedRun
 from cltrace.replay.trials import Trial
 from cltrace.text import listed, plural
 
@@ -14,20 +16,26 @@ def troubled_runs(trial: Trial) -> int:
 
 
 def has_stray_access(examination: Examination) -> bool:
-    causes = {each.cause for each in examination.findings}
-    return bool(causes & {BUFFER_OVERRUN, MISALIGNED_ACCESS})
+    return any(map(is_bad_access, examination.findings))
 
 
-def verdict(examination: Examination, trials: list[Trial]) -> str:
+def verdict(
+    examination: Examination, trials: list[Trial], checked: CheckedRun | None = None
+) -> str:
     ran = [each for each in trials if each.runs]
     is_true = not (examination.on_zeros or examination.doubt)
-    if has_stray_access(examination) and is_true:
-        said = "The mistake is in the kernel or in what it was given: it shows without any device."
+    has_strays = bool(checked and checked.findings)
+    if (has_strays or has_stray_access(examination)) and is_true:
+        said = "The mistake is in the kernel or in what it was given"
+        said += ", and not in a device." if has_strays else ": it shows without any device."
         if ran and not any(map(troubled_runs, ran)):
             said += " A device need not fail on it."
         return said
     if ran:
         said = _of_counts(ran)
+    elif checked and not checked.obstacle:
+        said = "It makes a bad access here." if has_strays else "It makes no bad access."
+        said += " To compare devices, add --device." * (not trials and not has_strays)
     elif examination.findings:
         said = "No device was tried." if not trials else "No device ran the launch."
     elif examination.groups_run:
@@ -40,7 +48,8 @@ def verdict(examination: Examination, trials: list[Trial]) -> str:
     if examination.on_zeros:
         said += " Zeros stood in for contents that were not saved, so the real launch may differ."
     if examination.doubt:
-        said += " Oclgrind may not have run what the device ran, so its result is only a hint."
+        who = "This replay" if has_strays else "Oclgrind"
+        said += f" {who} may not have run what the device ran, so its result is only a hint."
     return said
 
 

@@ -12,6 +12,7 @@ from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.source import ALSO
 from cltrace.reporters.occurrences import nodes_of
+from cltrace.recording.source import SourcePlace
 from cltrace.text import listed, plural, printable
 
 _ADVICE = 2
@@ -89,10 +90,9 @@ def how_often(hazard: Hazard) -> str:
 def _source_lines(incident: Incident) -> list[str]:
     source = incident.source
     lines = []
-    if source and source.text:
-        lines.append(
-            f"line {source.line}{f' of {source.file}' if source.file else ''}:  {source.text}"
-        )
+    if source and source.line:
+        place = SourcePlace(source.line, source.file, source.function)
+        lines.append(f"{place}:  {source.text}" if source.text else str(place))
     if source:
         launch = next(
             (each.where for each in incident.suspects if each.kernel == source.kernel), None

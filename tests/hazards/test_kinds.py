@@ -22,7 +22,11 @@ def test_the_recorder_notes_the_kinds_that_no_replay_finds():
     noted = set(re.findall(r'struct hazard(?:\)| \w+ = )\{\s*(?:\.cause = )?"(\w+)"', sources))
 
     assert noted == {*RECORDED_KINDS, GUARD_DAMAGED, UNCHECKED}
-    assert KINDS.keys() - noted == {model.DATA_RACE, model.UNINITIALISED_VALUE}
+    assert KINDS.keys() - noted == {
+        model.BARRIER_DIVERGENCE,
+        model.DATA_RACE,
+        model.UNINITIALISED_VALUE,
+    }
 
 
 def test_the_docs_have_a_row_for_each_kind():

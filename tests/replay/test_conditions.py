@@ -2,9 +2,9 @@
 
 import pytest
 
-from cltrace.replay.conditions import conditions_of, directives_for
-from cltrace.replay.options import sift
-from cltrace.replay.program import Program
+from cltrace.instrument.conditions import conditions_of, directives_for
+from cltrace.instrument.options import sift
+from cltrace.instrument.program import Program
 
 
 def conditions(*files, options=""):

@@ -3,7 +3,7 @@
 import pytest
 
 from cltrace.capsule.file import Capsule
-from cltrace.replay.options import sift
+from cltrace.instrument.options import sift
 from cltrace.replay.program import prepare
 from tests.support.capsules import make_capsule
 

@@ -1,13 +1,11 @@
-"""A kernel reached outside its memory, as a guard zone or a replay on Oclgrind has shown."""
+"""A kernel reached outside its memory, as its checks, a guard zone or a replay have shown."""
 
 from cltrace import actions
-from cltrace.capsule import words
+from cltrace.capsule import advice, words
 from cltrace.capsule.model import (
     BUFFER_OVERRUN,
     COMPLETED,
     GUARD_BYTES,
-    LOCAL,
-    MISALIGNED_ACCESS,
     Finding,
 )
 from cltrace.capsule.saved import SavedLaunch, culprit, doubt_of
@@ -17,42 +15,54 @@ from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.diagnosis.causes.kernel_fault import sign_of_fault
 from cltrace.recording.signals import signal_name
-from cltrace.text import format_bytes, plural
+from cltrace.text import format_bytes
 
-_CHECK_INDEX = (
-    "Check the index there against the size of the memory. If the global size is rounded up, the "
-    "kernel must return early for the work-items beyond the data."
-)
-_CHECK_LOCAL = "Check the index there against the local memory's size, which is given in bytes."
-_ALIGN = "Use vloadn and vstoren there, or make the offset a multiple of the type's size."
+_CHECKED = "A check in the kernel stopped the access, so the program went on; a read gave zero."
 
 
 def _guard_evidence(facts: Violation) -> list[str]:
     if facts.damage is None:
         return []
     lines = ["The launch changed a guard zone that had been set just before it."]
-    if abs(facts.damage.bytes_outside) >= GUARD_BYTES:
+    if facts.damage.finding:
+        lines = [_CHECKED]
+    elif abs(facts.damage.bytes_outside) >= GUARD_BYTES:
         lines.append(f"The zone has {GUARD_BYTES:,} bytes, so the write may reach further.")
     if facts.repeats > 1:
         lines.append(f"{facts.repeats:,} launches from this line did so.")
     return lines
 
 
-def _from_guard_alone(case: Case, facts: Violation, damage: GuardDamage) -> Verdict:
+def without_capsule(case: Case, cause: str) -> Verdict | None:
+    facts = case.facts
+    if not (isinstance(facts, Violation) and (damage := facts.damage)):
+        return None
+    finding = damage.finding or Finding(
+        BUFFER_OVERRUN, damage.position, access="write", bytes_outside=damage.bytes_outside
+    )
+    if finding.cause != cause:
+        return None
     launches = phrases.refused_launch(facts)
-    side = "past the end" if damage.bytes_outside > 0 else "before the start"
-    name = f"`{damage.argument}`" if damage.argument else damage.position
-    made = f", made at {damage.made.where}" if damage.made and damage.made.where else ""
+    summary = words.describe_in(phrases.kernel_list(launches), finding, _argument(damage, finding))
+    fixes = [advice.on_bad_access(finding, None)] if damage.finding else []
     return Verdict(
         Basis.THE_CALL_ITSELF,
         CONFIRMED,
-        f"{phrases.kernel_list(launches)} writes {plural(abs(damage.bytes_outside), 'byte')} "
-        f"{side} of its argument {name} ({format_bytes(damage.made.bytes if damage.made else 0)}"
-        f"{made}).",
+        f"{summary}.",
         _guard_evidence(facts),
-        phrases.debug(case, launches),
+        fixes or phrases.debug(case, launches),
         launches,
     )
+
+
+def _argument(damage: GuardDamage, finding: Finding) -> str | None:
+    if finding.position is None:
+        return None
+    name = f"`{damage.argument}`" if damage.argument else damage.position
+    if not damage.made:
+        return f"its argument {name}"
+    made = f", made at {damage.made.where}" if damage.made.where else ""
+    return f"its argument {name} ({format_bytes(damage.made.bytes)}{made})"
 
 
 def _basis(case: Case) -> Basis | None:
@@ -78,29 +88,26 @@ def verdict_on(case: Case, saved: SavedLaunch, finding: Finding) -> Verdict | No
     if launch.outcome == COMPLETED:
         evidence.append("On its own device the launch gave no error.")
     confidence = CONFIRMED
-    if launch.contents_lost and not launch.overruns:
+    was_seen = launch.overruns or launch.strays
+    if launch.contents_lost and not was_seen:
         confidence = POSSIBLE if launch.outcome == COMPLETED else LIKELY
-    if doubt_of(launch) and not launch.overruns:
+    if doubt_of(launch) and not was_seen:
         confidence = POSSIBLE
-    advice = _CHECK_LOCAL if finding.space == LOCAL else _CHECK_INDEX
     return Verdict(
         basis,
         confidence,
         f"{words.describe(launch, finding)}.",
         evidence,
-        [_ALIGN if finding.cause == MISALIGNED_ACCESS else advice, *phrases.restart(case)],
+        [advice.on_bad_access(finding, launch), *phrases.restart(case)],
         [call for call in (facts.call, *facts.launches) if call and call.id == launch.call][:1],
         blames=not isinstance(facts, Violation),
     )
 
 
 def _rule(case: Case) -> Verdict | None:
-    facts = case.facts
     if case.saved and (finding := culprit(case.saved.launch)):
         return verdict_on(case, case.saved, finding) if finding.cause == BUFFER_OVERRUN else None
-    if isinstance(facts, Violation) and facts.damage:
-        return _from_guard_alone(case, facts, facts.damage)
-    return None
+    return without_capsule(case, BUFFER_OVERRUN)
 
 
 CAUSE = Cause(BUFFER_OVERRUN, "Buffer overrun", _rule, actions.FIX, is_on_device=True)

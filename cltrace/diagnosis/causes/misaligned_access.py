@@ -1,4 +1,4 @@
-"""A kernel's access that the driver, or a replay on Oclgrind, puts down to alignment."""
+"""A kernel's access that its checks, the driver or a replay put down to alignment."""
 
 from cltrace import actions
 from cltrace.capsule.model import MISALIGNED_ACCESS
@@ -13,6 +13,8 @@ def _rule(case: Case) -> Verdict | None:
     finding = culprit(case.saved.launch) if case.saved else None
     if case.saved and finding and finding.cause == MISALIGNED_ACCESS:
         return buffer_overrun.verdict_on(case, case.saved, finding)
+    if not finding and (verdict := buffer_overrun.without_capsule(case, MISALIGNED_ACCESS)):
+        return verdict
     sign = sign_of_fault(case)
     reason = explain_reason(sign.reason) if sign else None
     return verdict_on(case, sign) if sign and reason and reason.name == "misaligned" else None

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from cltrace import actions
 from cltrace.confidence import CONFIRMED, LIKELY, POSSIBLE
-from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST
+from cltrace.detect.facts import WATCHDOG_SECONDS_AT_LEAST, Work
 from cltrace.diagnosis import phrases
 from cltrace.diagnosis.case import Basis, Case, Cause, Verdict
 from cltrace.recording import codes
+from cltrace.recording.calls import Call
 from cltrace.text import format_seconds, plural
 
 _NO_LIMIT = (
@@ -15,6 +16,26 @@ _NO_LIMIT = (
     "or learned; a fault late in a long kernel looks the same."
 )
 _XE = "xe logs a stray access in the same way, so a fault late in the kernel cannot be ruled out."
+_SHRINK = [
+    "Shrink the batch, or split the kernel's work over several shorter launches; "
+    "cltrace sizes estimates the size that reaches the limit.",
+    "Or run it on a GPU that drives no display, or raise the driver's timeout.",
+]
+_LOOK_FOR_A_HANG = (
+    "Look for a barrier that only some work-items reach, or a loop that does not end. A smaller "
+    "batch is unlikely to help."
+)
+_FEW_WORK_ITEMS = 96
+_FAR_SHORTER = 100
+
+
+def _why_size_is_no_cause(work: Work, launch: Call) -> str | None:
+    usual = work.usual_seconds
+    if usual is not None and usual * _FAR_SHORTER < work.run_seconds:
+        return "Its earlier launches of that size, or larger, usually ended at once."
+    if launch.work_items is not None and launch.work_items <= _FEW_WORK_ITEMS:
+        return f"With only {plural(launch.work_items, 'work-item')}, it was probably stuck, not busy."
+    return None
 
 
 def _rule(case: Case) -> Verdict | None:
@@ -63,17 +84,16 @@ def _verdict(case: Case, basis: Basis, confidence: str) -> Verdict:
         evidence.append(f"{others} on this device came after the same run time, within a tenth.")
     hedge = {CONFIRMED: "was", LIKELY: "was probably", POSSIBLE: "may have been"}[confidence]
     longest = [launch] if launch else []
+    advice = _SHRINK
+    if launch and (why := _why_size_is_no_cause(facts.work, launch)):
+        evidence.append(why)
+        advice = [*phrases.debug(case, longest), _LOOK_FOR_A_HANG]
     return Verdict(
         basis,
         confidence,
         f"{who} {hedge} stopped by the driver's watchdog.",
         [*evidence, phrases.memory_in_use(facts), *phrases.others_hit(case)],
-        [
-            *phrases.restart(case),
-            "Shrink the batch, or split the kernel's work over several shorter launches; "
-            "cltrace sizes estimates the size that reaches the limit.",
-            "Or run it on a GPU that drives no display, or raise the driver's timeout.",
-        ],
+        [*phrases.restart(case), *advice],
         suspects=longest if case.was_running and longest else facts.launches or longest,
         blames=True,
         assumes_all_work_seen=True,

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "debug/check.h"
-#include "debug/checks.h"
 #include "debug/guards.h"
 #include "file/format.h"
 #include "opencl/api.h"
@@ -56,6 +55,8 @@ struct check *arguments_gather(struct call *call) {
     }
     check->call = call;
     check->route = call->route;
+    check->context = call->context->object.handle;
+    check->device = call->queue->device->handle;
     check->queue = call->args[0].pointer;
     check->count = count;
     for (uint32_t i = 0; i < count; i++) {
@@ -112,12 +113,11 @@ static void describe_memory(const struct check *check, struct checked_argument *
     else if (type != CL_MEM_OBJECT_BUFFER)
         describe_image(check->route, argument, type);
     if (argument->padded) return;
-    const char *gap = argument->is_svm               ? "svm"
-                      : type != CL_MEM_OBJECT_BUFFER ? "image"
-                      : buffer->is_view              ? "sub_buffer"
-                      : buffer->uses_host_memory     ? "host_memory"
-                                                     : "buffer";
-    check_note_gap(check->call, gap, buffer);
+    argument->unguarded = argument->is_svm               ? "svm"
+                          : type != CL_MEM_OBJECT_BUFFER ? "image"
+                          : buffer->is_view              ? "sub_buffer"
+                          : buffer->uses_host_memory     ? "host_memory"
+                                                         : "buffer";
 }
 
 static void describe_value(const struct check *check, struct checked_argument *argument) {

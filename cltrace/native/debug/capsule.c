@@ -28,6 +28,7 @@
 #include "debug/debug.h"
 #include "debug/manifest.h"
 #include "debug/shadows.h"
+#include "debug/suspects.h"
 #include "file/folder.h"
 #include "file/format.h"
 #include "opencl/call.h"
@@ -38,7 +39,13 @@
 #define UNEXAMINED "unexamined"
 #define IDLE_NS SECOND
 
-enum { MAX_KEPT = 16, MAX_ALIKE = 999, MAX_FIRST_LAUNCHES = 4096, ROOM_FOR_MANIFEST = 32 << 20 };
+enum {
+    MAX_KEPT = 16,
+    MAX_HEALTHY = 256,
+    MAX_ALIKE = 999,
+    MAX_FIRST_LAUNCHES = 4096,
+    ROOM_FOR_MANIFEST = 32 << 20
+};
 
 static struct {
     char folder[PATH_MAX], part[PATH_MAX + 64], name[PATH_MAX + 2 * MAX_NAME];
@@ -49,6 +56,9 @@ static struct {
     uint64_t passed_at;
     uint64_t kept[MAX_KEPT], first_launches[2 * MAX_FIRST_LAUNCHES];
     size_t kept_count, first_launch_count;
+    uint64_t healthy[MAX_HEALTHY];
+    size_t healthy_count;
+    double healthy_bytes;
 } capsule;
 
 void debug_choose_folder(const char *of_recordings, struct text *identity) {
@@ -171,9 +181,11 @@ static uint64_t kernel_key(const struct check *check) {
     return hash_bytes(check->source->hash, check->kernel, strlen(check->kernel));
 }
 
+bool capsule_has_room(void) { return !capsule.is_broken && capsule.kept_count < MAX_KEPT; }
+
 /* Of each kernel, only the first bad launch is. */
 bool capsule_is_wanted(const struct check *check) {
-    if (capsule.is_broken || !check->source || capsule.kept_count == MAX_KEPT) return false;
+    if (!capsule_has_room() || !check->source) return false;
     for (size_t i = 0; i < capsule.kept_count; i++)
         if (capsule.kept[i] == kernel_key(check)) return false;
     return true;
@@ -193,7 +205,10 @@ static bool seal(struct check *check, const char *outcome) {
 
 void capsule_keep(struct check *check, const char *outcome) {
     bool is_staged = *capsule.name;
-    if (!is_staged) check->contents_lost = "not saved, since the kernel was not among those named";
+    if (!is_staged)
+        check->contents_lost = check->is_chosen
+                                   ? "not saved, since an earlier launch of the kernel was"
+                                   : "not saved, since the launch was not among those chosen";
     if ((!is_staged && (!open_file() || room_in_file() < 0)) || !seal(check, outcome) ||
         (!is_staged && !take_name(check->kernel))) {
         give_up(check);
@@ -256,12 +271,32 @@ static bool leave_for_examination(struct check *check) {
     return is_left;
 }
 
+/* For --keep. All that are kept so share one cap. */
+static bool keep_though_healthy(struct check *check) {
+    size_t alike = 0;
+    for (size_t i = 0; i < capsule.healthy_count; i++)
+        alike += capsule.healthy[i] == kernel_key(check);
+    if (alike == MAX_KEPT) return false;
+    bool has_room =
+        capsule.healthy_count < LENGTH(capsule.healthy) && capsule.healthy_bytes < room_in_file();
+    lock();
+    if (!has_room) check_note_gap(check->call, "not_kept", NULL);
+    unlock();
+    if (!has_room || !seal(check, "completed")) return false;
+    capsule.healthy[capsule.healthy_count++] = kernel_key(check);
+    for (uint32_t i = 0; i < check->count; i++)
+        if (check->arguments[i].shadow) capsule.healthy_bytes += (double)check->arguments[i].size;
+    close_file();
+    return true;
+}
+
 void capsule_pass(struct check *check, bool has_completed) {
     if (!*capsule.name) return;
+    if (has_completed && suspects_are_kept() && keep_though_healthy(check)) return;
     unlink(capsule.name);
     *capsule.name = '\0';
     capsule.passed_at = now_ns();
-    /* A stray read damages no guard zone: only a replay can show it. */
+    /* Only a replay can show races, unset values and uneven barriers. */
     if (!has_completed || check->call->origin.expected || !is_first_of_its_size(check) ||
         leave_for_examination(check))
         return;

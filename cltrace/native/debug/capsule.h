@@ -3,6 +3,7 @@
 
 #include "debug/check.h"
 
+bool capsule_has_room(void);
 bool capsule_is_wanted(const struct check *check);
 void capsule_stage(struct check *check);
 void capsule_keep(struct check *check, const char *outcome);

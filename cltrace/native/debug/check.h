@@ -10,6 +10,8 @@
 #include "opencl/scalars.h"
 
 struct shadow;
+struct strays;
+struct twin;
 
 /* Unlocked. Calls the driver past the hooks; integers go in as `{.size = n}`. */
 #define DRIVE(route, function, ...)                                                                \
@@ -35,7 +37,8 @@ struct checked_argument {
         uint32_t type, format[2];
         size_t region[3];
     } image;
-    void *padded; /* the allocation that holds it between guard zones */
+    void *padded;          /* the allocation that holds it between guard zones */
+    const char *unguarded; /* or else what it is, that it cannot have them */
     size_t before_start, past_end;
     struct shadow *shadow;
 };
@@ -43,12 +46,19 @@ struct checked_argument {
 struct check {
     struct call *call;
     const struct route *route;
-    void *queue;
+    void *context, *device, *queue;
     char kernel[MAX_NAME + 1];
-    bool is_prepared, compares;
+    bool is_prepared, compares, has_guards;
+    bool is_chosen;            /* for a twin and a capsule */
+    struct twin *twin;         /* that runs in the kernel's place */
+    const char *gap;           /* what the twin does not check, or why there is none */
+    const char *from_rewriter; /* members of JSON, for the capsule */
+    const struct strays *strays;
     const struct source *source;
     const char *contents_lost;
     uint32_t count;
     struct effect *effects;
     struct checked_argument arguments[];
 };
+
+static inline bool check_is_full(const struct check *check) { return check->twin && !check->gap; }

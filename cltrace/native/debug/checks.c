@@ -1,23 +1,28 @@
-/* A launch under CLTRACE_DEBUG: wait for what it waits for, set the guard zones, save its inputs,
- * and once it has ended, look. These waits are the recorder's own, and so order nothing. */
+/* A launch under CLTRACE_DEBUG: wait for what it waits for, ready its twin or its guard zones, save
+ * its inputs, and once it has ended, look. These waits are the recorder's own, and so order
+ * nothing. */
 #include "debug/checks.h"
 
 #include <pthread.h>
 
 #include "base/lock.h"
 #include "base/recorder.h"
+#include "base/text.h"
 #include "base/threads.h"
 #include "debug/arguments.h"
 #include "debug/capsule.h"
 #include "debug/check.h"
+#include "debug/coverage.h"
 #include "debug/debug.h"
 #include "debug/guards.h"
 #include "debug/histories.h"
 #include "debug/host_arrays.h"
+#include "debug/reports.h"
 #include "debug/shadows.h"
 #include "debug/sources.h"
 #include "debug/summaries.h"
 #include "debug/suspects.h"
+#include "debug/twins.h"
 #include "debug/types.h"
 #include "file/format.h"
 #include "file/holdings.h"
@@ -58,6 +63,7 @@ void debug_in_child(void) {
     turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     guards_in_child();
     capsule_in_child();
+    twins_in_child();
     summaries_in_child();
     host_arrays_in_child();
 }
@@ -89,16 +95,18 @@ void check_plan(struct call *call) {
 }
 
 /* Unlocked. */
-static bool prepare(struct check *check, void *device) {
+static bool prepare(struct check *check) {
     const struct call *call = check->call;
     if (call->wait_count &&
         DRIVE(check->route, clWaitForEvents, {.size = call->wait_count}, {.handles = call->waits})
             .code)
         return false;
-    if (!guards_set(check)) return false;
-    check->source = source_of(check->route, call->args[1].pointer, device);
+    if (DRIVE(check->route, clFinish, {check->queue}).code) return false;
+    check->source = source_of(check->route, call->args[1].pointer, check->device);
+    if (check->is_chosen) twin_prepare(check);
+    check->has_guards = !check_is_full(check) && guards_set(check);
     summaries_before(check);
-    if (suspects_include(check->kernel) && capsule_is_wanted(check)) capsule_stage(check);
+    if (check->is_chosen && capsule_is_wanted(check)) capsule_stage(check);
     return true;
 }
 
@@ -116,9 +124,9 @@ void check_before(struct call *call) {
         if (argument->buffer) argument->version = accesses_version(argument->buffer);
         types_note_use(check, i);
     }
-    void *device = call->queue->device->handle;
+    check->is_chosen = suspects_include(check->kernel, call->seq);
     unlock();
-    check->is_prepared = prepare(check, device);
+    check->is_prepared = prepare(check);
     lock();
 }
 
@@ -143,16 +151,45 @@ static void note_overrun(const struct check *check) {
     notes_raise_gravity(GRAVITY_DEVICE);
 }
 
-/* Unlocked. Gives whether a guard zone is damaged. */
+static void note_strays(const struct check *check) {
+    const struct strays *strays = check->strays;
+    size_t gravest = 0;
+    for (size_t i = strays->count; i--;)
+        if (stray_writes(strays, i)) gravest = i;
+    struct actor actor = actor_of(check->call);
+    struct text json = TEXT(2048);
+    stray_describe(&json, strays, gravest);
+    struct hazard hazard = {"buffer_overrun",
+                            CONFIRMED,
+                            check->call->body.begin.device,
+                            {&actor},
+                            .stray = json.used < json.room ? json.data : NULL};
+    int position = stray_position(strays, gravest);
+    if (position >= 0 && (uint32_t)position < check->count) {
+        actor.position = (uint8_t)position;
+        hazard.buffer = check->arguments[position].buffer;
+        hazard.argument = check->arguments[position].name;
+    }
+    hazard_note(&hazard);
+    notes_raise_gravity(GRAVITY_DEVICE);
+}
+
+static bool has_strays(const struct check *check) { return check->strays && check->strays->count; }
+
+/* Unlocked. Gives whether it made a bad access. */
 static bool look(struct check *check, enum launch_end end) {
-    bool is_overrun = end == LAUNCH_COMPLETED && guards_read(check);
+    twin_finish(check, end == LAUNCH_COMPLETED);
+    bool is_overrun = end == LAUNCH_COMPLETED && check->has_guards && guards_read(check);
+    is_overrun |= has_strays(check);
     if (end == LAUNCH_COMPLETED) summaries_after(check);
     if (end == LAUNCH_COMPLETED && check->compares) shadows_compare(check);
     if (check->call->origin.expected || !(is_overrun || end == LAUNCH_FAILED)) {
         capsule_pass(check, end == LAUNCH_COMPLETED);
         return false;
     }
-    if (capsule_is_wanted(check)) capsule_keep(check, is_overrun ? "overrun" : "failed");
+    bool is_new = twin_has_new_mistake(check);
+    if (capsule_is_wanted(check) || (is_new && capsule_has_room()))
+        capsule_keep(check, is_overrun ? "overrun" : "failed");
     return is_overrun;
 }
 
@@ -161,7 +198,8 @@ void check_after(struct call *call, enum launch_end end) {
     unlock();
     bool is_overrun = check->is_prepared && look(check, end);
     lock();
-    if (is_overrun) note_overrun(check);
+    if (is_overrun) (has_strays(check) ? note_strays : note_overrun)(check);
+    if (end != LAUNCH_UNKNOWN) coverage_note_launch(check);
     if (header) accesses_check(call, &call->extras->clock, call->stamp, check->effects);
     summaries_settle(check);
     checks_end_turn();

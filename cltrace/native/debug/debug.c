@@ -17,6 +17,7 @@
 #include "debug/scanners.h"
 #include "debug/sources.h"
 #include "debug/suspects.h"
+#include "debug/twins.h"
 #include "debug/types.h"
 #include "opencl/api.h"
 #include "opencl/call.h"
@@ -45,6 +46,14 @@ static word build(const struct route *route, word *args) {
     return result;
 }
 
+/* They would keep alive a context that the program has given up. */
+static void release_own_objects(void) {
+    if (!(twins_have_unwanted() || scanners_have_unwanted()) || !checks_take_turn()) return;
+    twins_release_unwanted();
+    scanners_release_unwanted();
+    checks_end_turn();
+}
+
 static word forward(const struct route *route, enum slot slot, size_t count, word *args) {
     switch (slot) {
     case SLOT_clCreateBuffer:
@@ -62,6 +71,9 @@ static word forward(const struct route *route, enum slot slot, size_t count, wor
     case SLOT_clEnqueueCopyBufferToImage:
     case SLOT_clEnqueueCopyImageToBuffer:
         return copies_forward(route, slot, count, args);
+    case SLOT_clEnqueueNDRangeKernel:
+    case SLOT_clEnqueueTask:
+        return twin_forward(route, slot, count, args);
     case SLOT_clBuildProgram:
         return build(route, args);
     case SLOT_clCompileProgram:
@@ -71,7 +83,7 @@ static word forward(const struct route *route, enum slot slot, size_t count, wor
     }
     word result = route_forward(route, slot, count, args);
     if (slot == SLOT_clReleaseMemObject) guards_release_unused();
-    scanners_after_release(slot, args[0].pointer);
+    if (slot == SLOT_clReleaseContext || slot == SLOT_clReleaseCommandQueue) release_own_objects();
     return result;
 }
 
@@ -82,7 +94,7 @@ void debug_configure(void) {
 }
 
 static void keep_argument(const struct call *call, size_t size, const void *value) {
-    struct scalar given = {size, (char *)value, true, types_of_array_at(value)};
+    struct scalar given = {size, (char *)value, true, types_of_array_at(value), call->slot};
     scalars_put(kernel_find(call->args[0].pointer), call->args[1].count, given);
 }
 

@@ -8,8 +8,10 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "debug/check.h"
+#include "debug/reports.h"
 #include "debug/shadows.h"
 #include "debug/sources.h"
+#include "debug/suspects.h"
 #include "file/names.h"
 #include "file/writer.h"
 #include "opencl/api.h"
@@ -42,14 +44,15 @@ static void add_extent(struct text *json, const char *key, uint64_t offset, uint
     text_add(json, ",\"%s\":{\"offset\":%" PRIu64 ",\"size\":%" PRIu64 "}", key, offset, size);
 }
 
-static void add_memory(struct text *json, const struct checked_argument *argument) {
+static void add_memory(struct text *json, const struct checked_argument *argument,
+                       bool has_guards) {
     text_add(json,
              ",\"memory\":{\"size\":%" PRIu64 ",\"allocation\":%u,\"origin\":%" PRIu64
              ",\"flags\":%zu",
              argument->size, argument->allocation, argument->origin, argument->flags);
     add_line(json, argument->buffer->made);
     if (argument->shadow) add_extent(json, "contents", argument->shadow->offset, argument->size);
-    if (argument->padded) text_add(json, ",\"is_guarded\":true");
+    if (argument->padded && has_guards) text_add(json, ",\"is_guarded\":true");
     if (argument->is_svm) text_add(json, ",\"address\":%" PRIuPTR, (uintptr_t)argument->handle);
     if (argument->image.type) {
         text_add(json, ",\"image\":{\"type\":%u,\"channel_order\":%u,\"channel_type\":%u",
@@ -60,7 +63,8 @@ static void add_memory(struct text *json, const struct checked_argument *argumen
     text_add(json, "}");
 }
 
-static void add_argument(struct text *json, const struct checked_argument *argument) {
+static void add_argument(struct text *json, const struct checked_argument *argument,
+                         bool has_guards) {
     static const char *const spaces[] = {"global", "local", "constant", "private"};
     uint32_t space = argument->space - CL_KERNEL_ARG_ADDRESS_GLOBAL;
     const struct scalar *scalar = &argument->scalar;
@@ -73,7 +77,7 @@ static void add_argument(struct text *json, const struct checked_argument *argum
     if (argument->unsaved) {
         text_field(json, "unsaved", argument->unsaved, MAX_NAME);
     } else if (argument->buffer) {
-        add_memory(json, argument);
+        add_memory(json, argument, has_guards);
     } else if (argument->sampler[1]) {
         text_add(json, ",\"sampler\":{\"normalized\":%u,\"addressing\":%u,\"filter\":%u}",
                  argument->sampler[0], argument->sampler[1], argument->sampler[2]);
@@ -103,6 +107,18 @@ static void add_overruns(struct text *json, const struct check *check) {
     text_add(json, "]");
 }
 
+static void add_checks(struct text *json, const struct check *check) {
+    if (check->from_rewriter && *check->from_rewriter) text_add(json, ",%s", check->from_rewriter);
+    if (check->is_chosen && suspects_are_kept()) text_add(json, ",\"is_kept\":true");
+    if (!check->twin || !check->strays) return;
+    text_add(json, ",\"is_checked_in_full\":%s,\"strays\":[", check->gap ? "false" : "true");
+    for (size_t i = 0; i < check->strays->count; i++) {
+        text_add(json, "%s", i ? "," : "");
+        stray_describe(json, check->strays, i);
+    }
+    text_add(json, "]");
+}
+
 static struct {
     struct text *json;
     size_t count;
@@ -125,7 +141,7 @@ static void add_svm(struct text *json) {
     svm_list.json = NULL;
 }
 
-static void add_files(struct text *json, const struct source *source, uint64_t offset) {
+void manifest_add_files(struct text *json, const struct source *source, uint64_t offset) {
     if (source->options) text_field(json, "options", source->options, SIZE_MAX / 2);
     text_add(json, ",\"files\":[");
     for (size_t i = 0; i < source->file_count; i++) {
@@ -164,10 +180,11 @@ static void add_launch(struct text *json, const struct check *check, const char 
     text_add(json, ",\"arguments\":[");
     for (uint32_t i = 0; i < check->count; i++) {
         text_add(json, "%s", i ? "," : "");
-        add_argument(json, &check->arguments[i]);
+        add_argument(json, &check->arguments[i], check->has_guards);
     }
     text_add(json, "]");
     add_overruns(json, check);
+    add_checks(json, check);
     add_svm(json);
 }
 
@@ -186,7 +203,7 @@ uint64_t manifest_write(int file, uint64_t offset, const struct check *check, co
     lock();
     add_launch(&json, check, outcome);
     unlock();
-    add_files(&json, source, offset);
+    manifest_add_files(&json, source, offset);
     text_add(&json, "}");
     bool is_whole = json.used < json.room;
     for (size_t i = 0; i < source->file_count; i++)

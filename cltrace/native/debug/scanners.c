@@ -8,7 +8,6 @@
 #include "base/recorder.h"
 #include "base/text.h"
 #include "debug/check.h"
-#include "debug/checks.h"
 #include "debug/elements.h"
 #include "opencl/api.h"
 #include "opencl/contexts.h"
@@ -133,20 +132,15 @@ static struct scanner *find_unwanted(void) {
     struct scanner *found = NULL;
     lock();
     for (struct scanner *each = scanners; each < scanners + MAX_SCANNERS; each++)
-        if (each->context && !each->context->references) found = each;
+        if (each->context && context_is_given_up(each->context)) found = each;
     unlock();
     return found;
 }
 
-void scanners_after_release(enum slot slot, const void *handle) {
-    if (slot != SLOT_clReleaseContext && slot != SLOT_clReleaseCommandQueue) return;
-    lock();
-    struct queue *still_alive = queue_find(handle);
-    queue_unpin(still_alive);
-    unlock();
-    if (still_alive || !find_unwanted() || !checks_take_turn()) return;
+bool scanners_have_unwanted(void) { return find_unwanted(); }
+
+void scanners_release_unwanted(void) {
     for (struct scanner *unwanted; (unwanted = find_unwanted());) drop(unwanted);
-    checks_end_turn();
 }
 
 static struct scanner *scanner_of(const struct check *check) {

@@ -30,4 +30,5 @@ void *scanner_kept(const struct check *check, uint64_t id);
 void scanner_let_go(const struct check *check, uint64_t id);
 
 void scanners_in_child(void);
-void scanners_after_release(enum slot slot, const void *handle); /* unlocked */
+bool scanners_have_unwanted(void); /* needs no mutex */
+void scanners_release_unwanted(void);

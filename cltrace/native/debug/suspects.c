@@ -1,28 +1,55 @@
-/* The kernels that CLTRACE_DEBUG names. */
+/* The launches that CLTRACE_DEBUG, and the options of `cltrace debug`, choose. */
 #include "debug/suspects.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/settings.h"
+#include "file/format.h"
+#include "process/scopes.h"
+
 #define SEPARATORS ",;\"' \t\r\n"
 
-static char *suspects;
+static struct {
+    char *list, *item;
+    uint64_t *launches; /* so far, of the kernel whose name begins at that place in the list */
+    bool are_kept;
+} suspects;
 
 bool suspects_choose(const char *list) {
-    suspects = list ? strdup(list) : NULL;
-    return suspects;
+    const char *item = getenv("_CLTRACE_DEBUG_ITEM");
+    suspects.item = item ? strdup(item) : NULL;
+    suspects.are_kept = setting_is_on("_CLTRACE_DEBUG_KEEP");
+    suspects.list = list ? strdup(list) : NULL;
+    suspects.launches = list ? calloc(strlen(list) + 1, sizeof *suspects.launches) : NULL;
+    return suspects.list && suspects.launches;
 }
 
+bool suspects_are_kept(void) { return suspects.are_kept; }
+
+/* NAME is all of that kernel's launches, and NAME:N its Nth. */
 static bool is_listed(const char *name) {
-    for (const char *at = suspects; *(at += strspn(at, SEPARATORS));) {
-        size_t length = strcspn(at, SEPARATORS);
-        if (length == strlen(name) && strncasecmp(at, name, length) == 0) return true;
-        at += length;
+    bool found = false;
+    for (const char *at = suspects.list; *(at += strspn(at, SEPARATORS));) {
+        size_t length = strcspn(at, SEPARATORS ":");
+        if (length == strlen(name) && strncasecmp(at, name, length) == 0) {
+            uint64_t number = ++suspects.launches[at - suspects.list];
+            found |= at[length] != ':' || strtoull(at + length + 1, NULL, 10) == number;
+        }
+        at += strcspn(at, SEPARATORS);
     }
-    return false;
+    return found;
 }
 
-bool suspects_include(const char *kernel) {
-    return is_listed("1") || is_listed("true") || is_listed("yes") || is_listed("on") ||
-           is_listed(kernel);
+static bool is_wanted_item(uint64_t call) {
+    char item[MAX_ITEM + 1];
+    scopes_item_of(call, item);
+    return strcasestr(item, suspects.item);
+}
+
+bool suspects_include(const char *kernel, uint64_t call) {
+    bool is_named = is_listed(kernel) || is_listed("1") || is_listed("true") || is_listed("yes") ||
+                    is_listed("on");
+    return is_named && (!suspects.item || is_wanted_item(call));
 }

@@ -84,6 +84,7 @@ static void describe(const struct hazard *hazard, struct text *json) {
     if (hazard->what) text_field(json, "what", hazard->what, MAX_NAME);
     if (hazard->argument) text_field(json, "argument", hazard->argument, MAX_NAME);
     if (hazard->type) text_field(json, "type", hazard->type, MAX_NAME);
+    if (hazard->stray) text_add(json, ",\"stray\":%s", hazard->stray);
     if (hazard->add_holders) {
         text_add(json, ",\"allocations\":[");
         hazard->add_holders(hazard, json);

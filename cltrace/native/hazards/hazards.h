@@ -26,6 +26,7 @@ struct hazard {
     const struct line *set; /* where it was given to a kernel */
     const char *what;
     const char *argument, *type; /* as the kernel's source has them */
+    const char *stray;           /* JSON, of an access that a checked kernel has noted */
     void (*add_holders)(const struct hazard *hazard, struct text *json);
     bool is_candidate; /* a reader decides */
 };

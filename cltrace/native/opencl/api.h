@@ -140,7 +140,7 @@
     X(clGetCommandQueueInfo, 12) X(clGetSamplerInfo, 25) \
     X(clGetProgramInfo, 32) X(clGetProgramBuildInfo, 33) X(clGetKernelInfo, 39) \
     X(clGetKernelWorkGroupInfo, 40) X(clSetMemObjectDestructorCallback, 83) \
-    X(clGetKernelArgInfo, 101)
+    X(clGetKernelArgInfo, 101) X(clSetKernelExecInfo, 135)
 // clang-format on
 
 #define AS_SLOT(name, slot, ...) SLOT_##name = (slot),
@@ -180,6 +180,7 @@ enum {
 
     CL_DEVICE_TYPE_CPU = 2,
     CL_DEVICE_TYPE_GPU = 4,
+    CL_DEVICE_SVM_FINE_GRAIN_SYSTEM = 4,
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE = 1,
     CL_QUEUE_PROFILING_ENABLE = 2,
     CL_QUEUE_ON_DEVICE = 4,
@@ -211,6 +212,7 @@ enum {
     CL_DEVICE_VERSION = 0x102F,
     CL_DEVICE_EXTENSIONS = 0x1030,
     CL_DEVICE_PLATFORM = 0x1031,
+    CL_DEVICE_SVM_CAPABILITIES = 0x1053,
     CL_CONTEXT_DEVICES = 0x1081,
     CL_QUEUE_CONTEXT = 0x1090,
     CL_QUEUE_DEVICE = 0x1091,
@@ -258,6 +260,7 @@ enum {
     CL_KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11B1,
     CL_KERNEL_LOCAL_MEM_SIZE = 0x11B2,
     CL_KERNEL_PRIVATE_MEM_SIZE = 0x11B4,
+    CL_KERNEL_EXEC_INFO_SVM_PTRS = 0x11B6,
     CL_EVENT_COMMAND_TYPE = 0x11D1,
     CL_EVENT_COMMAND_EXECUTION_STATUS = 0x11D3,
     CL_COMMAND_USER = 0x1204,

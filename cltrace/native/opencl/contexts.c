@@ -35,6 +35,10 @@ void context_unpin(struct context *context) {
     free(context);
 }
 
+bool context_is_given_up(const struct context *context) {
+    return !context->references && !context->queues;
+}
+
 static void forget_context(void *object) {
     struct context *context = object;
     table_remove(&contexts, object);
@@ -108,6 +112,7 @@ void queue_unpin(struct queue *queue) {
 /* Being in the table is one pin, which passes to the caller. */
 static void unlist_queue(struct queue *queue) {
     table_remove(&queues, &queue->object);
+    queue->context->queues--;
     queue->references = 0;
     holding_change(queue->holding, -1);
 }
@@ -148,6 +153,7 @@ static struct queue *learn_queue(const struct route *route, void *handle,
     queue->holding = holding_number(device->number, HELD_QUEUES, line_of(origin));
     holding_change(queue->holding, 1);
     table_add(&queues, &queue->object);
+    context->queues++;
     return queue;
 }
 

@@ -11,7 +11,7 @@ struct command;
 
 struct context {
     struct object object;
-    uint32_t number, references, pins;
+    uint32_t number, references, pins, queues;
     int32_t dead; /* the code that showed it; its events are then never asked again */
     uint16_t holding;
     uint8_t device;
@@ -50,6 +50,7 @@ struct queue *queue_of(const struct route *route, void *handle);
 struct queue *queue_find(const void *handle);
 struct context *context_newest(void);
 uint8_t context_newest_device(void);
+bool context_is_given_up(const struct context *context); /* and all its queues, by the program */
 void context_unpin(struct context *context);
 void queue_unpin(struct queue *queue);
 void contexts_forget(void);

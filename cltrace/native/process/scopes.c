@@ -133,6 +133,13 @@ static void count_run(const struct scope *chain, size_t size, bool raised) {
     });
 }
 
+void scopes_item_of(uint64_t call, char item[MAX_ITEM + 1]) {
+    const struct current *thread = &current;
+    size_t size = call && call == thread->scoped_call ? thread->item_size : 0;
+    memcpy(item, thread->item, size);
+    item[size] = '\0';
+}
+
 void scopes_end(const void *chain, size_t size, bool raised) {
     if (size < sizeof(struct scope)) return;
     count_run(chain, size, raised);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "file/format.h"
 #include "process/origin.h"
 
 void scopes_enter(const void *chain, size_t size, struct origin *origin); /* unlocked */
@@ -10,3 +11,5 @@ void scopes_forget_announced(void);
 void scopes_note_call(uint32_t scope, uint64_t call, bool is_by_recorder);
 /* Adds the job and item of a call, if it is this thread's latest. */
 void scopes_describe(uint64_t call, struct text *json);
+
+void scopes_item_of(uint64_t call, char item[MAX_ITEM + 1]); /* likewise; else it is empty */

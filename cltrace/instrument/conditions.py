@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cltrace.replay.program import Program
+from cltrace.instrument.program import Program
 
 _SPLICE = re.compile(r"\\[ \t]*\n")
-_COMMENT_OR_LITERAL = re.compile(
+COMMENT_OR_LITERAL = re.compile(
     r"""/\*.*?(?:\*/|\Z)|//[^\n]*|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?""", re.DOTALL
 )
 _DIRECTIVE = re.compile(r"^(?:#|%:) ?", re.MULTILINE)
@@ -29,6 +29,7 @@ _NUMERIC = re.compile(r"(?:[ ()+\-*<>|&~]|\d[\w.]*(?![\w.]))*", re.ASCII)
 class Conditions(NamedTuple):
     macros: list[str]
     operators: list[str]
+    around_pragmas: list[str]  # those that decide only which pragmas count
 
     @property
     def of_compilers(self) -> list[str]:
@@ -38,7 +39,15 @@ class Conditions(NamedTuple):
 
 def conditions_of(program: Program) -> Conditions:
     files = ["\n".join(lines) for lines in (program.options.directives, *program.lines)]
-    text = _ONLY_PRAGMAS.sub("", _GUARD.sub("#if 1", "\n".join(map(_normalised, files))))
+    text = _GUARD.sub("#if 1", "\n".join(map(_normalised, files)))
+    given = {_NAME.findall(line)[1] for line in program.options.directives} | _NO_MACROS
+    names = _tested_in(text) - given
+    operators = set(filter(_OPERATOR.match, names))
+    macros = _tested_in(_ONLY_PRAGMAS.sub("", text)) - given - operators
+    return Conditions(sorted(macros), sorted(operators), sorted(names - operators - macros))
+
+
+def _tested_in(text: str) -> set[str]:
     bodies = defaultdict(list)
     for name, body in _DEFINITION.findall(text):
         bodies[name].append(body)
@@ -52,14 +61,12 @@ def conditions_of(program: Program) -> Conditions:
         names.update(_NAME.findall(expression))
         for name in _NAME.findall(_DEFINED.sub("", expression)):
             expressions += bodies.pop(name, [])
-    given = {_NAME.findall(line)[1] for line in program.options.directives}
-    operators = set(filter(_OPERATOR.match, names))
-    return Conditions(sorted(names - given - operators - _NO_MACROS), sorted(operators))
+    return names
 
 
 def _normalised(text: str) -> str:
     """Without comments, literals, empty lines and needless spaces."""
-    lines = _COMMENT_OR_LITERAL.sub(" ", _SPLICE.sub("", text)).split("\n")
+    lines = COMMENT_OR_LITERAL.sub(" ", _SPLICE.sub("", text)).split("\n")
     return _DIRECTIVE.sub("#", "\n".join(filter(None, (" ".join(x.split()) for x in lines))))
 
 

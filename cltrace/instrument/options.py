@@ -28,6 +28,7 @@ class Options:
     # space in it could become an option of its own.
     directives: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
+    as_given: list[str] = field(default_factory=list)  # all but -D, -U and -I
 
     def for_platform(self, name: str) -> list[str]:
         own = [flags for vendor, flags in self.vendor_flags.items() if vendor in name.lower()]
@@ -43,6 +44,8 @@ def sift(text: str) -> Options:
             word += next(words, "")
         vendor = next((name for name, flag in _OF_VENDOR.items() if flag.fullmatch(word)), None)
         macro = _MACRO.fullmatch(word[2:])
+        if not word.startswith(("-D", "-U", "-I")):
+            options.as_given.append(word)
         if word.startswith("-D") and macro:
             value = "1" if macro[2] is None else re.sub(r"[\r\n\0]", " ", macro[2])
             options.directives.append(f"#define {macro[1]} {value}".rstrip("\\ "))

@@ -1,0 +1,1 @@
+"""Source in, checked source out. No OpenCL and no I/O."""

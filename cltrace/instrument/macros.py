@@ -1,0 +1,50 @@
+"""The program that asks a device's compiler about macros. It holds none of the user's source."""
+
+from collections.abc import Iterable
+
+from cltrace.instrument.conditions import conditions_of
+from cltrace.instrument.program import Program
+
+Macros = dict[str, str | None]  # None for one that is not defined
+
+KERNEL, ANSWER_BYTES = "cltrace_answer", 2**16
+# These say which language the compiler speaks.
+DIALECT = (
+    "__OPENCL_C_VERSION__",
+    "__SIZEOF_POINTER__",
+    "__opencl_c_generic_address_space",
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+)
+_QUESTION = """\
+#ifdef {0}
+"{0}=" CLTRACE_EXPANDED({0}) "\\n"
+#else
+"{0}\\n"
+#endif
+"""
+_SOURCE = """\
+#define CLTRACE_TEXT(x) #x
+#define CLTRACE_EXPANDED(x) CLTRACE_TEXT(x)
+__constant char answers[] =
+{questions}"";
+__kernel void {kernel}(__global char *out) {{
+    for (size_t i = 0; i < sizeof(answers) && i < {room}; i++) out[i] = answers[i];
+}}
+"""
+
+
+def names_to_ask(program: Program) -> list[str]:
+    conditions = conditions_of(program)
+    return sorted({*DIALECT, *conditions.macros, *conditions.around_pragmas})
+
+
+def question(names: Iterable[str]) -> str:
+    """One work-item of its kernel writes the answer, which ends in a zero byte."""
+    questions = "".join(map(_QUESTION.format, names))
+    return _SOURCE.format(questions=questions, kernel=KERNEL, room=ANSWER_BYTES)
+
+
+def read_answer(answer: str) -> Macros:
+    lines = (line.partition("=") for line in answer.split("\n") if line)
+    return {name: value if is_defined else None for name, is_defined, value in lines}
