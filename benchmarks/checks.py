@@ -31,7 +31,9 @@ BODIES = {
         for (int k = 0; k < 256; k++) sum += a[y * side + k] * b[k * side + x];
         out[i] = sum;""",
 }
-_PARAMETERS = "{0} const float *a, {0} const float *b, {0} const int *index, {0} float *out, int side"
+_PARAMETERS = (
+    "{0} const float *a, {0} const float *b, {0} const int *index, {0} float *out, int side"
+)
 OPENCL = "".join(
     f"kernel void {name}({_PARAMETERS.format('global')}) {{ int i = get_global_id(0); {body} }}\n"
     for name, body in BODIES.items()
@@ -125,7 +127,9 @@ def run() -> list[Row]:
         measured = f"{base:.2f} ms; checked {cost / base:.2f}x"
         if sanitized:
             ratio = sanitized[at] / cost
-            measured += f"; compute-sanitizer {sanitized[at] / base:.0f}x, or {ratio:.0f} times that"
+            measured += (
+                f"; compute-sanitizer {sanitized[at] / base:.0f}x, or {ratio:.0f} times that"
+            )
         added = (each[name][1] - first for each in (checked, cached))
         rows += [(f"The {name} on {open_queue().device.name}", measured)]
         rows += [("  its first launch takes longer by", "{:.2f} s; cached {:.2f} s".format(*added))]

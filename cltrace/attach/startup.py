@@ -4,7 +4,7 @@ import os
 import sys
 
 from cltrace.attach import imports
-from cltrace.attach.environment import RECORDER, can_trace, is_set, with_own_layer
+from cltrace.attach.environment import PYTHON_VARIABLE, RECORDER, can_trace, is_set, with_own_layer
 
 # The recorder is loaded before any of these, so that a loader that ignores layers hides nothing
 # that they import. Other packages are seen through the layer.
@@ -23,6 +23,9 @@ def install() -> None:
         # A cached binary has no source to check.
         os.putenv("CLESPERANTO_NO_CACHE", "1")
         os.putenv("OPENCV_OPENCL_CACHE_ENABLE", "0")
+        # The recorder can tell which Python an installed copy is for, but not a checkout.
+        if PYTHON_VARIABLE not in os.environ and "/lib/python" not in __file__:
+            os.putenv(PYTHON_VARIABLE, sys.executable)
     for name in _OPENCL_PACKAGES:
         imports.watch(name, before=attach)
     imports.watch("multiprocessing.popen_fork", after=_tidy_after_workers)

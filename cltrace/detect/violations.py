@@ -49,7 +49,7 @@ def guard_violation(process: Process, noted: Noted) -> Violation:
     )
     reach = noted.tally.amount if noted.entry.what == "past_end" else -noted.tally.amount
     entry = noted.entry
-    finding = entry.stray and finding_of(entry.stray)
+    finding = finding_of(entry.stray) if entry.stray else None
     damage = GuardDamage(first.position, entry.argument, reach, noted.line(entry.made), finding)
     violation = violation_of(process, common.device, launch)
     return replace(violation, last_ns=common.last_ns, repeats=common.count, damage=damage)

@@ -12,7 +12,7 @@ import numpy as np
 from cltrace.diff.distance import have_same_shape, measure
 from cltrace.diff.records import ELEMENTS, Launch, Origin, Source
 from cltrace.diff.run import Run, beside
-from cltrace.replay.options import sift
+from cltrace.instrument.options import sift
 from cltrace.text import listed
 
 _LONGEST_LINE, _MOST_LINES = 160, 20_000

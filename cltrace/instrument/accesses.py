@@ -27,7 +27,9 @@ class Lvalue:
     type: Type  # of that
     alignment: int  # that the compiler takes for granted
     setup: list[str] = field(default_factory=list)
-    subscript: tuple[Node, Node, str] | None = None  # if `whole` is just that: base, index, its value
+    subscript: tuple[Node, Node, str] | None = (
+        None  # if `whole` is just that: base, index, its value
+    )
 
 
 class Tally(NamedTuple):
@@ -109,7 +111,7 @@ class Accesses(Origins):
         base = self._evaluated(node, setup, pointer.edits)
         at = self._evaluated(index, setup) if index else "0"
         text, element = f"{base}[{at}]", node.type.element
-        subscript = index and (node, index, at)
+        subscript = (node, index, at) if index else None
         return Lvalue(text, pointer.range, text, element, element.alignment, setup, subscript)
 
     def _lvalue(self, node: Node) -> Lvalue | None:
@@ -303,11 +305,10 @@ class Accesses(Origins):
             address = f"{start} + {reach.first.format(*texts)} * {size}"
             range_ = ranges[reach.position]
             range_ = f"clt_cast({range_})" if reach.aligned_to > 1 else range_
-            length = f"({reach.count.format(*texts)}) * {size}"
+            length = f"({reach.length.format(*texts)}) * {size}"
             checks.append(self._allows(node, reach.access, range_, address, length, alignment))
         condition = " && ".join(checks)
         if builtins.is_async_copy(name):  # all of a work-group must make the call
             texts[2] = f"{texts[2]} && {condition} ? {texts[2]} : 0"
             return replacing(node, block(*setup, f"{name}({', '.join(texts)})"))
         return self._or_zero(node, setup, condition, f"{name}({', '.join(texts)})")
-

@@ -20,7 +20,7 @@ class Reach(NamedTuple):
     position: int
     access: str
     first: str = "0"
-    count: str = "1"
+    length: str = "1"
     aligned_to: int = 1
 
 
@@ -36,18 +36,18 @@ def reaches_of(name: str, arguments: list[Node]) -> list[Reach] | None:
     """None for a function that is not known."""
     pointers = [position for position, each in enumerate(arguments) if each.is_pointer]
     if vector := _VECTOR.fullmatch(name):
-        count, is_aligned = int(vector[3] or 1), bool(vector[2])
-        stride = 4 if is_aligned and count == 3 else count
+        width, is_aligned = int(vector[3] or 1), bool(vector[2])
+        stride = 4 if is_aligned and width == 3 else width
         first = f"(size_t)({{{pointers[0] - 1}}}) * {stride}"
         access = READ if vector[1] == "load" else WRITE
-        return [Reach(pointers[0], access, first, str(count), stride if is_aligned else 1)]
+        return [Reach(pointers[0], access, first, str(width), stride if is_aligned else 1)]
     if is_async_copy(name):
         count = "(size_t)({2})"
         spread = f"({count} - 1) * (size_t)({{3}}) + 1" if "strided" in name else count
         is_gather = arguments[0].type.target_space == LOCAL
         return [
-            Reach(0, WRITE, count=count if is_gather else spread),
-            Reach(1, READ, count=spread if is_gather else count),
+            Reach(0, WRITE, length=count if is_gather else spread),
+            Reach(1, READ, length=spread if is_gather else count),
         ]
     if _ATOMIC.fullmatch(name) or name in _WITH_RESULT:
         return [Reach(each, READ if "load" in name else WRITE) for each in pointers]

@@ -16,8 +16,7 @@ from cltrace.instrument.errors import NotRewritable
 from cltrace.instrument.macros import Macros
 from cltrace.instrument.program import Program, file_named
 
-_LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
-_TOKEN = re.compile(rf"{_LITERAL}|\.?\d(?:[eEpP][+-]|[\w.])*|(?P<name>[A-Za-z_$][\w$]*)|[()]")
+_TOKEN = re.compile(rf"{syntax.LITERAL}|\.?\d(?:[eEpP][+-]|[\w.])*|(?P<name>[A-Za-z_$][\w$]*)|[()]")
 _SPLICED_LINE = re.compile(r"^(?:.*\\[ \t]*\n)+.*", re.MULTILINE)
 _SPLICE = re.compile(r"\\[ \t]*\n")
 _IN_COMMENT = "\v"  # stands for a line's end that does not end a directive
@@ -135,7 +134,8 @@ class _Quoter:
         }
 
     def quote(self, file: int, text: str) -> str:
-        quoted, done, line = [], 0, 1
+        quoted: list[str] = []
+        done, line = 0, 1
         for directive in _DIRECTIVE.finditer(text):
             code = text[done : directive.start()].replace(_IN_COMMENT, "\n")
             quoted += self._code(Place(file, line), code)

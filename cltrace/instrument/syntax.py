@@ -16,12 +16,14 @@ from cltrace.instrument.macros import Macros
 FOLDER = "/cltrace"  # of files that are only in memory
 MAIN_FILE = f"{FOLDER}/program.cl"
 GLOBAL, LOCAL, CONSTANT, PRIVATE, GENERIC = "global", "local", "constant", "private", "generic"
+LITERAL = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 
 _SPACES = {1: GLOBAL, 2: LOCAL, 3: CONSTANT, 4: PRIVATE, 5: GENERIC}  # Clang's LangAS
 _ARRAYS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY)
 _VECTORS = (TypeKind.EXTVECTOR, TypeKind.VECTOR)
 _HEADERS = Path(cindex.__file__).with_name("native") / "resource" / "include"
 _NEED_GENERIC = ("generic_address_space", "pipes", "device_enqueue")
+_LITERAL = re.compile(LITERAL)
 _SELECTOR = re.compile(r"\s*(\.|->)")
 
 
@@ -185,7 +187,12 @@ class Node:
 
     @cached_property
     def end(self) -> int:
-        return _offset(self.cursor.extent.end)
+        """Clang leaves out the last parenthesis of a vector that is made of one value."""
+        end = _offset(self.cursor.extent.end)
+        code = _LITERAL.sub("", self.source[self.start : end])
+        for _ in range(code.count("(") - code.count(")")):
+            end = self.source.index(")", end) + 1
+        return end
 
     @property
     def name_start(self) -> int:

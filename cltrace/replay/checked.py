@@ -59,7 +59,7 @@ def run_checked(capsule: Capsule, place: str, run: CheckedRun, seconds: float) -
     deadline = time.monotonic() + max(seconds, SET_UP_SECONDS)
     job = {"place": place}
     with started("cltrace.replay.checker", job, capsule, program, environment, deadline) as child:
-        for said in child.output():
+        for said in (each for each in child.output() if isinstance(each, dict)):
             match said:
                 case {"macros": macros}:
                     run.macros = macros
@@ -69,7 +69,7 @@ def run_checked(capsule: Capsule, place: str, run: CheckedRun, seconds: float) -
                     run.obstacle = obstacle
                     return
                 case {"strays": _}:
-                    _take(run, capsule.launch, dict(said))
+                    _take(run, capsule.launch, said)
                     break
         else:
             too_long = f"it did not end within {format_seconds(seconds)}"

@@ -71,12 +71,12 @@ def examine(
                 outcome.findings = [placed(x, program, launch.functions) for x in outcome.findings]
             except (OSError, CltraceError) as error:
                 outcome.obstacle = f"Oclgrind could not be started ({error})."
-    if (
-        launch.is_checked_in_full
-        and not launch.strays
-        and any(map(is_bad_access, outcome.findings))
-    ):
-        outcome.doubt = "On the device every access was checked, and none was bad."
+    is_cleared = launch.is_checked_in_full and not launch.strays
+    if is_cleared and any(map(is_bad_access, outcome.findings)):
+        outcome.findings = []
+        outcome.doubt = outcome.doubt or (
+            "Oclgrind has run it differently: it makes a bad access there, and none on the device."
+        )
     if outcome.timed_out and not outcome.findings:
         outcome.obstacle = f"The time limit of {format_seconds(seconds)} ended the run on Oclgrind."
     return Examination(

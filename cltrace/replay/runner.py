@@ -105,7 +105,7 @@ class Bench:
         capsule: Capsule,
         queue: cl.CommandQueue,
         kernel: cl.Kernel,
-        before: Sequence[object] = (),
+        before: Sequence[Any] = (),
     ) -> None:
         self._launch = launch = capsule.launch
         self._queue, self._kernel, context = queue, kernel, queue.context
@@ -203,7 +203,8 @@ def main(run: Callable[[dict[str, Any], Capsule, cl.CommandQueue], None]) -> Non
     try:
         platform, index = map(int, job["place"].split(":"))
         device = cl.get_platforms()[platform].get_devices()[index]
-        queue = cl.CommandQueue(cl.Context([device]))
+        context = cl.Context([device])  # Intel's runtime needs it held beside its queue
+        queue = cl.CommandQueue(context)
         run(job, Capsule(f"/proc/self/fd/{job['capsule']}"), queue)
     except (cl.Error, CltraceError, LookupError, MemoryError, TypeError, ValueError) as error:
         say(obstacle=reason_for(error))

@@ -47,7 +47,7 @@ OVERRUN = "buffer_overrun"
         ),
         (
             Finding("data_race", None, "local", line=7, other_line=5),
-            "has work-items that race on a local array, between lines 7 and 5",
+            "has work-items that race on a local array",
         ),
         (Finding("data_race", 0, line=7, other_line=7), f"has work-items that race on {IN}"),
         (Finding("uninitialised_value"), "uses an uninitialised value"),

@@ -32,6 +32,7 @@ fill(queue, (8,), None, ones(8))
 look(queue, (1,), None, ones(8))
 peek(queue, (1,), None, ones(8))
 """
+UNCHECKED = {"_CLTRACE_PYTHON": "/none"}
 NOTHING = "kernel void nothing() {}"
 
 
@@ -50,28 +51,27 @@ def elsewhere(lab, *arguments):
 def test_it_takes_the_device_s_branches_and_the_capsule_keeps_them(lab):
     done = debug(lab, NOTHING, LAUNCHES)
 
-    assert "replayed the edges of 3 first launches" in done.stderr
+    assert "replayed the edges of 2 first launches" in done.stderr
     (peek,) = verdicts(lab).values()
     assert (peek["confidence"], peek["source"]["line"]) == ("confirmed", 8)
-    assert launch_in(peek["capsule"]).examination.macros == {
-        "__FAST_RELAXED_MATH__": "1",
-        "__OPENCL_VERSION__": "300",
-    }
+    macros = launch_in(peek["capsule"]).macros
+    assert (macros["__FAST_RELAXED_MATH__"], macros["__OPENCL_VERSION__"]) == ("1", "300")
     again = json.loads(elsewhere(lab, "replay", "--json", peek["capsule"]).stdout)
     assert [(each["line"], each["from_capsule"]) for each in again["findings"]] == [(8, False)]
     assert again["verdict"].startswith("The mistake is in the kernel")
 
 
-def test_away_from_its_device_it_says_why_and_believes_the_guard_zones(lab):
-    serve(lab, NOTHING, LAUNCHES)
+def test_where_the_device_was_not_asked_it_says_so_and_believes_the_guard_zones(lab):
+    serve(lab, NOTHING, LAUNCHES, **UNCHECKED)
 
     done = elsewhere(lab, "debug", "--dir", lab.folder)
 
     assert done.returncode == 0, done.stdout + done.stderr
     (look,) = verdicts(lab).values()
     assert (look["source"]["kernel"], look["confidence"]) == ("look", "possible")
-    why = "the source tests __FAST_RELAXED_MATH__ and __OPENCL_VERSION__, and there is no "
+    why = "the source tests __FAST_RELAXED_MATH__ and __OPENCL_VERSION__, and the device was not"
     assert why in " ".join(look["evidence"])
+    assert "3 launches of fill, look and peek had only guard zones: the Python" in done.stderr
     assert "2 first launches not replayed: Oclgrind may have built other branches" in done.stderr
 
 
@@ -94,15 +94,14 @@ def test_where_oclgrind_cannot_build_the_device_s_branch_its_own_is_only_a_hint(
     debug(lab, NOTHING, body, exit_code=0)
 
     why = "Oclgrind cannot run the device's branches of the source (line 4: "
-    (look,) = lab.explain()
     (race,) = hazards(lab)
-    assert (look["confidence"], race["confidence"]) == ("possible", "possible")
-    assert why in " ".join(look["evidence"])
+    assert (lab.explain(), race["confidence"]) == ([], "possible")
     assert why in race["summary"]
-    assert "only a hint" in cltrace("replay", look["capsule"], exit_code=3).stdout
+    assert "only a hint" in cltrace("replay", lab.folder / "mark-1.capsule", exit_code=3).stdout
 
 
-def test_a_write_that_intact_guard_zones_disprove_is_no_finding(lab):
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_a_write_that_the_device_disproves_is_no_finding(lab, is_checked):
     kernels = """
         kernel void fill(global float *a) { a[get_global_id(0) + ((ulong)a >> 48)] = 2; }
         kernel void spill(global float *a) { a[get_global_id(0) + 1] = 2; }
@@ -111,12 +110,14 @@ def test_a_write_that_intact_guard_zones_disprove_is_no_finding(lab):
         fill(queue, (512,), None, ones(512))
         spill(queue, (512,), None, ones(512))
     """
-    done = debug(lab, kernels, body)  # the top of an address is 0 on a CPU, and 1 on Oclgrind
+    # The top of an address is 0 on a CPU, and 1 on Oclgrind.
+    serve(lab, kernels, body, **({} if is_checked else UNCHECKED))
+    done = cltrace("debug", "--dir", lab.folder, exit_code=3)
 
     assert {name: each["confidence"] for name, each in verdicts(lab).items()} == {
         "spill": "confirmed"
     }
-    assert "on the device the guard zones there stayed intact" in done.stderr
+    assert ("none on the device" if is_checked else "there stayed intact") in done.stderr
 
 
 LISTS = """\
@@ -161,7 +162,8 @@ def test_pointers_within_svm_are_followed_to_a_real_overrun_and_no_other(walked)
     (found,) = lab.explain()
     assert (found["confidence"], found["source"]["line"]) == ("confirmed", 7)
     assert "overshoot reads 16 bytes past the end of its argument `at`" in found["summary"]
-    assert "replayed the edges of 3 first launches" in done.stderr
+    assert "checked every access of 5 launches" in done.stderr
+    assert "replayed the edges of 2 first launches" in done.stderr
 
 
 def test_svm_that_the_capsule_lacks_ends_the_replay(walked):

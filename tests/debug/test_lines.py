@@ -110,9 +110,10 @@ def test_the_verdict_has_the_line_the_work_item_and_the_way_to_run_it_again(mist
     assert done.stdout.startswith("the program's own end\n")
     lines = [line.strip() for line in done.stdout.splitlines()]
     at = lines.index(incidents["blur"]["summary"])
-    made = lines[at].partition("`in` (1 MiB, made at ")[2].removesuffix(").")
+    made = lines[at].partition("`in` (1 MiB, made at ")[2].partition("): index")[0]
+    assert lines[at].endswith("index 262,144 of 262,144 elements.")
     assert "cl.Buffer(" in source_at(made)
-    assert lines[at + 1] == "line 6:  out[at] = in[at] + in[at + 1];"
+    assert lines[at + 1] == "line 6, in blur:  out[at] = in[at] + in[at + 1];"
     item, launched = lines[at + 2].split("; launched at ")
     assert (item, source_at(launched)[:5]) == ("work-item (511, 511)", "blur(")
     assert lines[at + 3] == f"to run it again: cltrace replay {lab.folder}/blur-1.capsule"
@@ -129,16 +130,32 @@ def test_only_bad_launches_leave_a_capsule_and_only_their_owner_reads_it(mistake
 def test_a_race_within_a_kernel_is_a_hazard(mistakes):
     (race,) = (each for each in hazards(mistakes[0]) if each["confidence"] != "possible")
     assert (race["cause"], race["kernels"]) == ("data_race", ["tally"])
-    assert "line 30:  sum[0] = get_global_id(0);" in race["evidence"]
+    assert "line 30, in tally:  sum[0] = get_global_id(0);" in race["evidence"]
+    assert [race["source"][key] for key in ("function", "line")] == ["tally", 30]
 
 
-def test_what_could_not_be_guarded_is_listed(mistakes):
-    (line,) = (line for line in mistakes[1].stderr.splitlines() if "no guard zones" in line)
-    assert "images" in line
-    assert "image_from_array" in source_at(line.rpartition(" ")[2])
+def test_what_was_not_checked_is_listed(mistakes):
+    lines = mistakes[1].stderr.splitlines()
+    at = lines.index("cltrace: checked every access of 11 of 12 launches")
+    assert lines[at + 1] == "cltrace: 1 launch of sample checked, but for images"
 
 
-def test_a_crash_in_a_program_that_pyopencl_had_cached_ends_at_its_line_in_a_header(lab):
+@pytest.mark.parametrize(
+    ("kernel", "words"),
+    [
+        ("scale", "1,024 work-items for 1,000 elements. If the global size is rounded up"),
+        ("blur", "one too high"),
+        ("shift", "The index is negative"),
+        ("scatter", "probably comes from the data"),
+        ("crooked", "Use vloadn"),
+        ("tile", "given in bytes"),
+    ],
+)
+def test_the_advice_fits_the_case(mistakes, kernel, words):
+    assert words in mistakes[2][kernel]["advice"][0]
+
+
+def test_a_far_write_in_a_program_that_pyopencl_had_cached_ends_at_its_line_in_a_header(lab):
     (lab.place / "far.h").write_text("void put(global int *a) {\n  a[1L << 44] = 1;\n}\n")
     body = f"""
         import pyopencl.characterize
@@ -154,7 +171,7 @@ def test_a_crash_in_a_program_that_pyopencl_had_cached_ends_at_its_line_in_a_hea
     assert lab.run(twice, prelude=False, traced=False).stdout.split() == ["False", "True"]
     debug(lab, SCALE, body)
     (incident,) = lab.explain()
-    assert (incident["kind"], incident["cause"]) == ("death", "buffer_overrun")
+    assert (incident["kind"], incident["cause"]) == ("violation", "buffer_overrun")
     assert [incident["source"][key] for key in ("file", "line", "argument")] == ["far.h", 2, "a"]
 
 
@@ -171,7 +188,8 @@ def test_a_healthy_run_passes_on_its_status_and_says_what_was_covered(lab):
     """
     done = debug(lab, SCALE, body, "--kernel", "scale,typo", exit_code=7)
     assert done.stdout == "[1.]\n"
-    replayed, held, typo, last = done.stderr.splitlines()
+    checked, held, typo, replayed, *_, last = done.stderr.splitlines()
+    assert checked == "cltrace: checked every access of 3 of 4 launches"
     assert replayed == "cltrace: replayed the edges of 2 first launches on Oclgrind"
     assert "while a user event held work back" in held
     assert typo == "cltrace: the command has no kernel typo; it has scale"
@@ -187,7 +205,7 @@ def test_it_finishes_what_a_service_has_left_and_says_why_a_binary_has_no_line(l
         peek(queue, (1,), None, ones(8))
     """
     serve(lab, "kernel void peek(global float *a) {\n a[0] = a[8]; }", body)
-    assert len(lab.explain()) == 1
+    assert [each["source"]["line"] for each in lab.explain()] == [None, 2]
     cltrace("debug", "--dir", lab.folder, exit_code=3)
     binary, peek = lab.explain()
     assert (peek["source"]["line"], peek["capsule"]) == (2, str(lab.folder / "peek-1.capsule"))

@@ -81,8 +81,19 @@ def test_oclgrind_is_no_platform_of_programs(devices):
     assert devices[0][0].platform == "Portable Computing Language", "see docs/replay.md#oclgrind"
 
 
-def test_all_groups_run_when_the_edges_show_nothing(capsule):
+def test_a_launch_is_checked_on_a_device(capsule):
     result = cltrace("replay", capsule(OVERRUN), exit_code=3)
+    *_, finding, line, work_item, _, coverage, verdict = result.stdout.splitlines()
+    assert finding.endswith("(256 bytes, made at pipeline.py:31): index 64 of 64 elements")
+    assert line == "  line 4, in trial:  a[i + (mode == OVERRUN && i == 31 ? 33 : 0)] += STEP;"
+    assert work_item == "  work-item (31)"
+    assert coverage.startswith("Every access of every work-item was checked on device 0:0")
+    assert verdict.endswith("and not in a device.")
+    assert "Oclgrind" not in result.stderr
+
+
+def test_without_a_device_all_groups_run_when_the_edges_show_nothing(capsule):
+    result = cltrace("replay", capsule(OVERRUN), "--device", "oclgrind", exit_code=3)
     assert "Running all 8 work-groups on Oclgrind, for up to 60 s" in result.stderr
     assert result.stdout.splitlines() == [
         "trial, 64 work-items, launched at pipeline.py:48",

@@ -8,7 +8,7 @@ from cltrace.instrument.program import Program
 
 
 def conditions(*files, options=""):
-    return conditions_of(Program("", {}, sift(options), [each.split("\n") for each in files]))
+    return conditions_of(Program("", {}, sift(options), [each.split("\n") for each in files], []))
 
 
 @pytest.mark.parametrize(

@@ -198,12 +198,9 @@ def test_a_missing_barrier_is_a_race_even_with_big_buffers(run):
     source = kernel("global float *a, local float *t", "t[l] = a[i];", "SYNC;", "a[i] = t[63 - l];")
     arguments = {"local_size": (64,), "a": ones(2**21), "t": Local(256)}
     assert run(source, (2**21,), launch={"options": "-DSYNC="}, **arguments) == [
-        (
-            2,
-            "has work-items that race on its argument `t` (256 bytes of local memory), "
-            "between lines 2 and 4",
-        )
+        (2, "has work-items that race on its argument `t` (256 bytes of local memory)")
     ]
+    assert run.examination.findings[0].other_line == 4
 
     launch = {"options": "-DSYNC=barrier(CLK_LOCAL_MEM_FENCE)"}
     assert is_clean(run(source, (2**21,), launch=launch, **arguments), run.examination)
@@ -235,8 +232,7 @@ IDIOMS = {
         "a[0] = 1; atomic_inc((global int *)b);",
         "global int *p = (global int *)c; int old;",
         "do old = *p; while (atomic_cmpxchg(p, old, old + 2) != old);",
-        "volatile local float t[128]; t[l] = t[l + 64] = 0; barrier(CLK_LOCAL_MEM_FENCE);",
-        "if (l < 32) { t[l] += t[l + 32]; t[l] += t[l + 16]; }",
+        "*(volatile global float *)(a + 1) = i;",
         "b[1 + i] = 1; barrier(CLK_LOCAL_MEM_FENCE); c[1 + i] = b[1 + (i ^ 1)];",
     ),
     "loose indexes": (

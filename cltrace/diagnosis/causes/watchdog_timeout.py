@@ -34,7 +34,9 @@ def _why_size_is_no_cause(work: Work, launch: Call) -> str | None:
     if usual is not None and usual * _FAR_SHORTER < work.run_seconds:
         return "Its earlier launches of that size, or larger, usually ended at once."
     if launch.work_items is not None and launch.work_items <= _FEW_WORK_ITEMS:
-        return f"With only {plural(launch.work_items, 'work-item')}, it was probably stuck, not busy."
+        return (
+            f"With only {plural(launch.work_items, 'work-item')}, it was probably stuck, not busy."
+        )
     return None
 
 
