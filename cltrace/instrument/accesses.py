@@ -81,7 +81,7 @@ class Accesses(Origins):
             return self._return(node)
         if kind in loops.KINDS:
             self._loops.append(loops.is_counted(node))
-            edits = loops.way_out(node) + self.inner(node)
+            edits = loops.way_out(node, self.survey.is_for_pocl) + self.inner(node)
             self._loops.pop()
             return edits
         if kind == CursorKind.ASM_STMT:

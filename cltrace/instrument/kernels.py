@@ -59,7 +59,7 @@ class ParsedProgram:
         if kernel is None:
             self._refuse_errors(0, len(source))
             raise NotRewritable("Clang does not find it in its program's source")
-        survey = Survey(self.expanded, syntax.has_generic_pointers(self._macros))
+        survey = Survey(self.expanded, self._macros)
         entry = _Entry(self._checked(kernel, survey, checks))
         copies = {}
         for function in survey.functions:  # which grows meanwhile

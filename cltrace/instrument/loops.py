@@ -22,12 +22,28 @@ def is_counted(loop: Node) -> bool:
     )
 
 
-def way_out(loop: Node) -> list[Edit]:
-    """A search that has left its buffer reads only zeros, and might never end."""
-    calls = (each.name for each in loop.walk() if each.kind == CursorKind.CALL_EXPR)
-    if is_counted(loop) or any(word in name for name in calls for word in _OF_A_GROUP):
+def _has_barrier(node: Node, callers: tuple[int, ...] = ()) -> bool:
+    for call in (each for each in node.walk() if each.kind == CursorKind.CALL_EXPR):
+        if not (callee := call.callee):
+            if any(word in call.name for word in _OF_A_GROUP):
+                return True
+        elif callee.start not in callers and _has_barrier(callee, (*callers, callee.start)):
+            return True
+    return False
+
+
+def way_out(loop: Node, is_for_pocl: bool) -> list[Edit]:
+    """A search that has left its buffer reads only zeros, and might never end.
+
+    PoCL puts barriers of its own into loops that all work-items take alike, and can then miscompile
+    the branches around them. A way out that might differ between work-items keeps it from that.
+    """
+    is_search = not is_counted(loop)
+    if not (is_search or is_for_pocl) or _has_barrier(loop):
         return []
+    conditions = [f"{CONTEXT}->strays > {runtime.MAX_STRAYS}"] * is_search
+    conditions += ["get_local_id(0) >> 31"] * is_for_pocl
     at = loop.start + len("do")
     if loop.kind != CursorKind.DO_STMT:
         at = closing_parenthesis(loop.source, loop.start) or at
-    return [Edit(at, at, f" if ({CONTEXT}->strays > {runtime.MAX_STRAYS}) break; else ")]
+    return [Edit(at, at, f" if ({' || '.join(conditions)}) break; else ")]

@@ -8,8 +8,9 @@ from cltrace.instrument.program import Program
 Macros = dict[str, str | None]  # None for one that is not defined
 
 KERNEL, ANSWER_BYTES = "cltrace_answer", 2**16
-# These say which language the compiler speaks.
+# These say which compiler it is, and which language it speaks.
 DIALECT = (
+    "POCL_DEVICE_ADDRESS_BITS",
     "__OPENCL_C_VERSION__",
     "__SIZEOF_POINTER__",
     "__opencl_c_generic_address_space",

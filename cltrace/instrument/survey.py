@@ -2,17 +2,19 @@
 
 from cltrace.instrument import runtime
 from cltrace.instrument.errors import NotRewritable
+from cltrace.instrument.macros import Macros
 from cltrace.instrument.preprocess import Expanded
-from cltrace.instrument.syntax import CONSTANT, GLOBAL, Node
+from cltrace.instrument.syntax import CONSTANT, GLOBAL, Node, has_generic_pointers
 from cltrace.instrument.tables import Memory, Site
 
 CONTEXT = "clt"
 
 
 class Survey:
-    def __init__(self, expanded: Expanded, has_generic_pointers: bool) -> None:
+    def __init__(self, expanded: Expanded, macros: Macros) -> None:
         self._expanded = expanded
-        self._has_generic_pointers = has_generic_pointers
+        self._has_generic_pointers = has_generic_pointers(macros)
+        self.is_for_pocl = macros.get("POCL_DEVICE_ADDRESS_BITS") is not None
         self.sites: dict[Site, int] = {}
         self.memories = [Memory(None), Memory("null"), Memory("svm", element_bytes=1)]
         self._numbers: dict[Memory, int] = {}

@@ -54,7 +54,7 @@ class _Kernel:
 
     def statement(self, is_planted):
         self._is_planting = is_planted
-        kind = self._random.randrange(6)
+        kind = self._random.randrange(8)
         if kind == 0:
             index = self._moved(f"4 * i + {self._random.randrange(4)}")
             return self._random.choice(_WRITES).format(index, f"({self.value(2)} & 255)")
@@ -67,6 +67,12 @@ class _Kernel:
             return (
                 f"if ({self.value(2)} & 1) r += sum(own, 4) & 255; else r ^= {self.value(1)} & 7;"
             )
+        if kind == 4:  # all work-items take these branches alike
+            turns = self._random.choice(["2", "choice + 2", "table[1]"])
+            swap = "barrier(CLK_LOCAL_MEM_FENCE); shared[l] = r; barrier(CLK_LOCAL_MEM_FENCE);"
+            body = f"r = {self.value(2)} & 1023; {swap}"
+            head = self._random.choice([f"for (int t = 0; t < {turns}; t++)", "if (!choice)"])
+            return f"{head} {{ {body} }} if (choice == {self._random.randrange(1, 9)}) return;"
         return f"r = {self.value(3)} & 1023;"
 
 
