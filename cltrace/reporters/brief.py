@@ -11,8 +11,8 @@ from cltrace.diagnosis import causes
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.source import ALSO
-from cltrace.reporters.occurrences import nodes_of
 from cltrace.recording.source import SourcePlace
+from cltrace.reporters.occurrences import nodes_of
 from cltrace.text import listed, plural, printable
 
 _ADVICE = 2

@@ -7,7 +7,10 @@ from tests.instrument.running import run
 from tests.support.drivers import intel_environment
 
 
-@pytest.mark.parametrize(("driver", "version"), [("pocl", "CL3.0"), pytest.param("intel", "CL2.0", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("driver", "version"),
+    [("pocl", "CL3.0"), pytest.param("intel", "CL2.0", marks=pytest.mark.slow)],
+)
 def test_each_stray_access_is_found_and_its_healthy_twin_is_quiet(driver, version):
     results = run(accesses.jobs(version), intel_environment() if driver == "intel" else {})
 
