@@ -153,12 +153,9 @@ class Recordings:
 
     def _placed(self, process: Identity) -> Identity:
         """A folder may also hold what other machines have recorded."""
-        is_here = same_boot(process.boot_id, current_boot_id()) or process.host == gethostname()
-        return (
-            replace(process, node=self._settings.node)
-            if is_here or not process.machine
-            else process
-        )
+        is_other_boot = same_boot(process.boot_id, current_boot_id()) is False
+        is_elsewhere = is_other_boot and process.machine not in (None, gethostname())
+        return process if is_elsewhere else replace(process, node=self._settings.node)
 
     def refuse(self, name: str, error: Exception) -> None:
         """One file's damage, or a bug that it brings out, must not stop the others."""
