@@ -10,7 +10,7 @@ import pytest
 
 from cltrace.recording import folder
 from cltrace_exporter.metrics.catalogue import LABEL_CAPS
-from cltrace_exporter.web.server import MAX_CONNECTIONS
+from cltrace_exporter.web.connections import MAX_CONNECTIONS
 from tests.recording.test_format import BAD_FILES, SAMPLE
 from tests.support.exporter import running_exporter
 from tests.support.scale import scaled

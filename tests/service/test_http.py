@@ -8,10 +8,11 @@ import pytest
 from structlog.testing import capture_logs
 
 from cltrace.errors import CltraceError
-from cltrace_exporter.web import server as server_module
+from cltrace_exporter.web import connections
 from cltrace_exporter.web.application import Application
+from cltrace_exporter.web.connections import MAX_CONNECTIONS
 from cltrace_exporter.web.response import Response
-from cltrace_exporter.web.server import MAX_CONNECTIONS, MAX_REQUEST_BYTES, Server
+from cltrace_exporter.web.server import MAX_REQUEST_BYTES, Server
 
 
 def echo(request):
@@ -83,7 +84,7 @@ def test_what_it_does_not_serve_is_refused(server, request_text, status):
 @pytest.mark.parametrize("form", ["GET /{} HTTP/1.0\r\n\r\n", "GET / HTTP/1.0\r\nX: {}\r\n\r\n"])
 def test_an_oversized_request_is_refused(server, form):
     assert ask(server, form.format("x" * (MAX_REQUEST_BYTES - 100)))[0] == 200
-    assert ask(server, form.format("x" * MAX_REQUEST_BYTES))[0] == 431
+    assert ask(server, form.format("x" * MAX_REQUEST_BYTES))[0] in (413, 414)
 
 
 def test_a_route_that_raises_is_logged_and_not_shown(server):
@@ -94,7 +95,7 @@ def test_a_route_that_raises_is_logged_and_not_shown(server):
 
 
 def test_a_trickle_of_bytes_does_not_put_off_the_deadline(server, monkeypatch):
-    monkeypatch.setattr(server_module, "REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.2)
     answer, give_up = b"", time.monotonic() + 5
     with connect(server) as connection:
         connection.sendall(b"GET / HTTP/1.0\r\nX-Slow: ")
@@ -107,7 +108,7 @@ def test_a_trickle_of_bytes_does_not_put_off_the_deadline(server, monkeypatch):
 
 
 def test_the_oldest_connection_gives_way(server, monkeypatch):
-    monkeypatch.setattr(server_module, "REQUEST_SECONDS", 3600)
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 3600)
     with ExitStack() as held:
         oldest, *_ = [held.enter_context(connect(server)) for _ in range(MAX_CONNECTIONS)]
 

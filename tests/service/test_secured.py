@@ -14,8 +14,7 @@ from structlog.testing import capture_logs
 
 from cltrace.doctor.client import ExporterClient, client_for
 from cltrace.doctor.exporter import check_exporter
-from cltrace_exporter.web import passwords
-from cltrace_exporter.web import server as server_module
+from cltrace_exporter.web import connections, passwords
 from tests.service.secured import (
     LOGIN,
     MUTUAL_TLS,
@@ -246,8 +245,8 @@ def test_versions_and_cipher_suites_are_obeyed(keys):
 
 
 def test_unfinished_handshakes_shut_no_scrape_out_and_are_ended(keys, monkeypatch):
-    monkeypatch.setattr(server_module, "REQUEST_SECONDS", 3600)
-    monkeypatch.setattr(server_module, "MAX_CONNECTIONS", 4)
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 3600)
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 4)
     with serving(keys.write(tls_server_config=TLS)) as server, ExitStack() as held:
 
         def begin_handshake():
@@ -259,5 +258,5 @@ def test_unfinished_handshakes_shut_no_scrape_out_and_are_ended(keys, monkeypatc
             begin_handshake()
         assert status(keys.client(tls_config=TRUSTING), server) == 200
 
-        monkeypatch.setattr(server_module, "REQUEST_SECONDS", 0.1)
+        monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.1)
         assert begin_handshake().recv(100) == b""

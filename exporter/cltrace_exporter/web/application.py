@@ -10,9 +10,17 @@ import structlog
 from cltrace_exporter.web.config import WebConfig
 from cltrace_exporter.web.request import Request
 from cltrace_exporter.web.response import Response, refusal
+from cltrace_exporter.web.tls import HTTPS_ONLY
 
 Environment = Mapping[str, str]
 StartResponse = Callable[[str, list[tuple[str, str]]], object]
+
+# The key under which a connection asks for its request to be refused, and its values.
+REFUSAL = "cltrace.refusal"
+_REFUSALS = {
+    "plain": (HTTPStatus.BAD_REQUEST, HTTPS_ONLY.strip()),
+    "certificate": (HTTPStatus.FORBIDDEN, "The certificate is not in client_allowed_sans."),
+}
 
 
 class Application:
@@ -35,6 +43,8 @@ class Application:
         return [] if method == "HEAD" else [response.body]
 
     def _respond(self, method: str, environment: Environment) -> Response:
+        if REFUSAL in environment:
+            return refusal(*_REFUSALS[environment[REFUSAL]])
         if method not in ("GET", "HEAD"):
             return refusal(HTTPStatus.NOT_IMPLEMENTED, f"Unsupported method ({method!r})")
         try:
@@ -45,7 +55,6 @@ class Application:
 
 
 def _request(environment: Environment) -> Request:
-    # Not PATH_INFO, which takes the //incidents that a proxy may send for the name of a host.
     path, _, query = environment["REQUEST_URI"].partition("?")
     headers = {
         name.removeprefix("HTTP_").replace("_", "-").lower(): value
@@ -53,7 +62,7 @@ def _request(environment: Environment) -> Request:
         if name.startswith("HTTP_")
     }
     return Request(
-        "/" + path.lstrip("/"),
+        path,
         dict(parse_qsl(query)),
         headers,
         peer=(environment["REMOTE_ADDR"], int(environment["REMOTE_PORT"])),
