@@ -140,7 +140,7 @@ install_shared_files() {
         mirror "$checkout/$folder" "$destdir$share/${folder#dashboards/}"
     done
     for file in $(cd "$checkout" && echo dashboards/prometheus/*.yml deploy/slurm/*.* \
-        deploy/node-problem-detector/*.json); do
+        deploy/node-problem-detector/*.json deploy/node-problem-detector/*.sh); do
         install_file "$file" "$share/${file#*/}"
     done
 }

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-# Slurm's folder for a job is `job_N`, or from 26.05 an id of its own that is not the job's number.
+# Slurm's folder for a job is `job_N`, or from 26.05 its SLUID, which is not the job's number.
 _SLURM = re.compile(
-    r"(?:/slurm[^/]*/uid_\d+|slurmstepd\.scope)/(?:job_(?P<job>\d+)|\w+)/step_(?P<step>[\w+]+)"
+    r"(?:/slurm[^/]*/uid_\d+|slurmstepd\.scope)/(?:job_(?P<job>\d+)|(?P<sluid>\w+))"
+    r"/step_(?P<step>[\w+]+)"
 )
 # With systemd as the cgroup driver, `_` stands for `-`. A static pod's id has neither.
 _POD = re.compile(r"kubepods.*[-/]pod([0-9a-f][0-9a-f_-]{30,34}[0-9a-f])(?:\.slice|/|$)")
@@ -55,6 +56,7 @@ def owner_of(clues: Mapping[str, str], host: str, has_own_pids: bool = False) ->
 
     cgroup, uid = clues.get("cgroup", ""), clues.get("uid", "")
     slurm, pod, containers = _SLURM.search(cgroup), _POD.search(cgroup), _CONTAINER.findall(cgroup)
+    job, sluid = slurm.group("job", "sluid") if slurm else (None, None)
     array = first("SLURM_ARRAY_JOB_ID"), first("SLURM_ARRAY_TASK_ID")
     in_pod = bool(pod) or "in_kubernetes" in clues
     names_pod = first("POD_NAMESPACE") and first("POD_NAME")
@@ -63,7 +65,7 @@ def owner_of(clues: Mapping[str, str], host: str, has_own_pids: bool = False) ->
     return Owner(
         user=first("SLURM_JOB_USER", "login", "USER", "LOGNAME"),
         uid=int(uid) if re.fullmatch(r"[0-9]{1,10}", uid) else None,
-        slurm_job=(slurm["job"] if slurm else None) or first("SLURM_JOB_ID"),
+        slurm_job=job or first("SLURM_JOB_ID") or sluid,
         slurm_step=slurm["step"] if slurm else first("SLURM_STEP_ID"),
         slurm_array_task="{}_{}".format(*array) if all(array) else None,
         slurm_account=first("SLURM_JOB_ACCOUNT"),

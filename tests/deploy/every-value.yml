@@ -2,6 +2,7 @@
 image: {repository: localhost/other, tag: 7, pullPolicy: Always}
 imagePullSecrets: [{name: pull}]
 kernelLog: {source: kmsg}
+nvml: {access: mounts, gpuOperator: true}
 runtimeClassName: nvidia
 userId: 2000000
 hostPaths: {recordings: /run/other, state: /var/lib/other}
@@ -16,6 +17,8 @@ extraArgs: [--stall-seconds=60]
 extraEnv: [{name: OTEL_RESOURCE_ATTRIBUTES, value: "a=b: c"}]
 extraVolumes: [{name: more, configMap: {name: more}}]
 extraVolumeMounts: [{name: more, mountPath: /more}]
+extraContainers:
+  - {name: upload, image: localhost/upload, volumeMounts: [{name: state, mountPath: /state}]}
 resources: {limits: {memory: 2Gi}}
 nodeSelector: {nvidia.com/gpu.present: "true"}
 affinity:
@@ -33,6 +36,8 @@ podMonitor:
   basicAuth:
     username: {name: cltrace-scrape, key: username}
     password: {name: cltrace-scrape, key: password}
+  relabelings: [{action: replace, targetLabel: cluster, replacement: west}]
+  metricRelabelings: [{action: drop, sourceLabels: [__name__], regex: cltrace_calls_total}]
 prometheusRule:
   labels: {release: monitoring}
   links: {grafana: "https://grafana.test/", runbook: "https://wiki.test/runbook"}

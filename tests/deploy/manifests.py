@@ -51,6 +51,10 @@ def traced_pod():
     return one("Pod", objects_in((DEPLOY / "traced-pod.yaml").read_text()))
 
 
+def with_sidecar():
+    return objects_in((DEPLOY / "sidecar-pod.yaml").read_text())
+
+
 def detector():
     return objects_in((DETECTOR / "detector.yaml").read_text())
 

@@ -22,10 +22,10 @@ class Node:
         (self.package.parent / "venv/bin").mkdir(parents=True)
         self.package.symlink_to(CHECKOUT / "cltrace")
         self.scripts = self.place / "share/cltrace/slurm"
-        for source in DEPLOY.glob("slurm/*.*"):
+        for source in (*DEPLOY.glob("slurm/*.*"), *DEPLOY.glob("node-problem-detector/*.sh")):
             text = source.read_text().replace("/usr/local/", f"{self.place}/")
             text = text.replace("/etc/cltrace/", f"{self.place}/")
-            self.put(self.scripts / source.name, text, source.stat().st_mode)
+            self.put(self.scripts.parent / source.relative_to(DEPLOY), text, source.stat().st_mode)
         self.put("lib/cltrace/venv/bin/python", f'#!/bin/sh\nexec {sys.executable} "$@"')
         self.put("bin/cltrace", f'#!/bin/sh\nexec {Path(sys.executable).parent}/cltrace "$@"')
         self.put("bin/scontrol", SCONTROL.format(place=self.place))
@@ -65,13 +65,15 @@ class Node:
         calls = (self.place / "scontrol.log").read_text().splitlines()
         return done.returncode, [line for line in calls if not line.startswith("show|")]
 
-    def end_job(self, job, output, exit_code=1, shown="ExitCode=0:0", **variables):
+    def end_job(self, job, output, exit_code=1, **variables):
         """Gives what the Epilog logged."""
-        self.put("job.txt", f"JobId={job}\n   {shown}\n   StdErr={output}\n   StdOut=/dev/null\n")
+        self.put("scontrol.log", "")
         self.put("syslog", "")
         known = {"SLURM_JOB_ID": job, "SLURM_JOB_UID": os.getuid(), "SLURM_JOB_GID": os.getgid()}
+        known |= {"SLURM_JOB_STDERR": output, "SLURM_JOB_WORK_DIR": self.lab.place}
         if exit_code is not None:
             known |= {"SLURM_JOB_EXIT_CODE": exit_code << 8, "SLURM_JOB_DERIVED_EC": 0}
         done = self.call("Epilog", **known | variables)
         assert done.returncode == 0, "Slurm would drain the node"
+        assert not (self.place / "scontrol.log").read_text(), "an Epilog must not call Slurm"
         return (self.place / "syslog").read_text()

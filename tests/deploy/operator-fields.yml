@@ -18,16 +18,18 @@ PodMonitor:
           interval: &duration {type: string, pattern: "^([0-9]+(ms|s|m|h|d))+$"}
           tlsConfig: {type: object}
           basicAuth: {type: object}
-          relabelings:
+          relabelings: &steps
             type: array
             items:
               additionalProperties: false
               properties:
-                action: {enum: [replace, labeldrop]}
+                action: {enum: [replace, labeldrop, drop]}
                 sourceLabels: {type: array, items: *text}
                 targetLabel: *text
                 replacement: *text
                 regex: *text
+                separator: *text
+          metricRelabelings: *steps
 PrometheusRule:
   additionalProperties: false
   required: [groups]

@@ -21,8 +21,11 @@ from tests.deploy.manifests import (
     pod_of,
     render,
     traced_pod,
+    with_sidecar,
 )
 from tests.service.shipped import CHECKOUT, UNIT, folder_mode, settings_of
+from tests.support import cases
+from tests.support.exporter import running_exporter
 from tests.support.tools import require_tool
 
 OPERATOR_FIELDS = yaml.safe_load((CHECKOUT / "tests/deploy/operator-fields.yml").read_text())
@@ -57,7 +60,7 @@ def test_every_object_is_valid(default, changed):
     oldest, *_, newest = all_versions()
     for each in [*default, traced_pod(), *detector()]:
         check_valid(each, oldest)
-    for each in changed:
+    for each in [*changed, *with_sidecar()]:
         check_valid(each, newest)
 
     misspelt = traced_pod()
@@ -67,7 +70,8 @@ def test_every_object_is_valid(default, changed):
 
 
 def test_every_mount_has_its_volume(default, changed):
-    for pod in (pod_of(default), pod_of(changed), pod_of(detector()), traced_pod()["spec"]):
+    examples = [each["spec"] for each in (traced_pod(), one("Pod", with_sidecar()))]
+    for pod in (pod_of(default), pod_of(changed), pod_of(detector()), *examples):
         containers = pod["initContainers"] + pod["containers"]
         mounted = {mount["name"] for each in containers for mount in each["volumeMounts"]}
         assert mounted == {volume["name"] for volume in pod["volumes"]}
@@ -173,6 +177,8 @@ def test_without_the_operator_and_grafana_there_is_only_the_daemonset():
         ({"web": {"scheme": "https"}}, "needs web.configSecret"),
         ({"kernelLog": {"source": "dmesg"}}, "journal"),
         ({"podMonitor": {"interval": "5m"}}, "interval"),
+        ({"nvml": {"access": "all"}}, "mounts"),
+        ({"prometheusRule": {"disabledGroups": ["typo"]}}, 'no group "typo", only cltrace'),
     ],
 )
 def test_a_bad_value_is_named(values, said):
@@ -194,3 +200,73 @@ def test_the_example_pod_names_its_owner_and_shares_the_charts_folder(default):
         assert mine == its
     group = pod_of(detector())["securityContext"]["runAsGroup"]
     assert group == pod_of(default)["securityContext"]["runAsGroup"]
+
+
+def test_only_on_request_does_the_exporter_depend_on_nvidias_hook(default, changed):
+    def asked(objects):
+        pod = pod_of(objects)
+        exporter = pod["containers"][0]
+        return (
+            environment_of(exporter)["NVIDIA_VISIBLE_DEVICES"],
+            "/var/run/nvidia-container-devices/all" in json.dumps(exporter["volumeMounts"]),
+            "--no-nvml" in exporter["args"],
+            pod["nodeSelector"].get("nvidia.com/gpu.deploy.client"),
+        )
+
+    assert asked(default) == ("void", False, True, None)
+    assert asked(render({"nvml": {"access": "env"}})) == ("all", False, False, None)
+    assert asked(changed) == ("void", True, False, "true")
+
+
+def test_beside_the_gpu_operator_nvml_needs_a_choice():
+    def install(**nvml):
+        operator = "--api-versions=nvidia.com/v1/ClusterPolicy"
+        return helm("template", CHART, operator, values={"nvml": nvml})
+
+    assert "nvml.gpuOperator=true" in install(access="env").stderr
+    assert install(access="env", gpuOperator=False).returncode == 0
+    assert install(access="none").returncode == 0
+
+
+def test_relabelings_and_a_priority_class_are_passed_on(changed):
+    (endpoint,) = one("PodMonitor", changed)["spec"]["podMetricsEndpoints"]
+    assert endpoint["relabelings"][3:] == EVERYTHING["podMonitor"]["relabelings"]
+    assert endpoint["metricRelabelings"] == EVERYTHING["podMonitor"]["metricRelabelings"]
+    assert pod_of(changed)["priorityClassName"] == "system-node-critical"
+
+
+def test_a_group_of_rules_can_be_left_out(default):
+    *kept, last = one("PrometheusRule", default)["spec"]["groups"]
+    without = render({"prometheusRule": {"disabledGroups": [last["name"]]}})
+    assert one("PrometheusRule", without)["spec"]["groups"] == kept
+
+
+def test_the_sidecar_example_keeps_to_the_restricted_level():
+    pod = one("Pod", with_sidecar())["spec"]
+    assert not {"hostPID", "hostIPC", "hostNetwork"} & pod.keys()
+    assert all(volume.keys() == {"name", "emptyDir"} for volume in pod["volumes"])
+    context = pod["securityContext"]
+    assert (context["runAsNonRoot"], context["seccompProfile"]["type"]) == (True, "RuntimeDefault")
+    assert context["runAsUser"] > 0
+    for container in pod["initContainers"] + pod["containers"]:
+        own = container["securityContext"]
+        assert own.keys() <= {"allowPrivilegeEscalation", "capabilities", "readOnlyRootFilesystem"}
+        assert (own["allowPrivilegeEscalation"], own["capabilities"]) == (False, {"drop": ["ALL"]})
+        assert "hostPort" not in json.dumps(container)
+
+
+def test_the_sidecar_misses_no_source_and_does_not_blame_a_possible_bystander(lab):
+    pod = one("Pod", with_sidecar())["spec"]
+    sidecar, (worker,) = pod["initContainers"][1], pod["containers"]
+    owner = {name: text for name, text in environment_of(worker).items() if "/" not in text}
+    flags = (*sidecar["args"], "--listen=127.0.0.1:0")
+    with running_exporter(lab, *flags, env={"NODE_NAME": "gpu1"}) as exporter:
+        gpu = cases.gpu(lab, logged=False, stray_kernel="warp")
+        lab.run("launch('warp'); queue.finish()", env=gpu | owner, exit_code=1)
+        exporter.wait_for("cltrace_incidents_total", 1)
+        sources = {x.labels["source"]: x.value for x in exporter.samples("cltrace_source_up")}
+    assert sources == {"recordings": 1, "store": 1}
+    for path in (lab.state, lab.folder):
+        (incident,) = lab.explain(path=path)
+        assert (incident["node"], incident["confidence"]) == ("gpu1", "possible")
+        assert "over another process" in cases.said(incident)

@@ -8,12 +8,15 @@ import time
 
 import pytest
 
-from deploy.slurm.verdict import append_as
+from cltrace.recording import layout
+from deploy.slurm.verdict import append_as, find_as, output_glob
 from tests.deploy.manifests import DETECTOR
 from tests.deploy.node import Node
 from tests.driverlog.samples import xid
 from tests.support.exporter import running_exporter
 from tests.support.layer import layer_env
+from tests.support.synthetic import FINISH, Synthetic
+from tests.support.waiting import wait_for
 
 GPU = "0000:00:06.0"
 NOBODY = 65534
@@ -52,12 +55,12 @@ def test_a_failed_job_gets_its_own_verdict_and_no_other_job_does(node, lab):
         lab.run(program, traced=False, env=variables, exit_code=exit_code)
 
     def output_after(job, **how):
-        output = lab.place / "the job's $output"
+        output = lab.place / f"the job's [$output] {job}"
         output.write_text("its own words\n")
-        assert node.end_job(job, output, **how) == ""
+        assert node.end_job(job, "the %x [$output] %j", **how) == ""
         return output.read_text().removeprefix("its own words\n")
 
-    with running_exporter(lab):
+    with running_exporter(lab, "--stall-seconds", 1.5) as exporter:
         run(8, "fails(allocate, 2**50)", 0, SLURM_ARRAY_TASK_ID=1)
         run(7, "launch('warp'); queue.finish()", 1, SLURM_ARRAY_TASK_ID=2)
         verdict = output_after(7)
@@ -69,8 +72,16 @@ def test_a_failed_job_gets_its_own_verdict_and_no_other_job_does(node, lab):
         assert output_after(8, exit_code=0) == "", "it caught its error"
         assert output_after(9) == "", "it failed for another reason"
         assert output_after(7, SLURM_JOB_START_TIME=int(time.time()) + 1) == "", "it was requeued"
-        assert "kernel_fault" in output_after(7, exit_code=None, shown="ExitCode=1:0"), "Slurm 22"
-        assert "too_large" in output_after(8, exit_code=0, shown="Reason=TimeLimit ExitCode=0:0")
+        assert "kernel_fault" in output_after(7, exit_code=None), "Slurm 22"
+
+        cgroup = "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0"
+        stuck = Synthetic(lab.folder, owner_clues={"uid": "0", "cgroup": cgroup})
+        stuck.launch("warp")
+        stuck.begin(FINISH, flags=layout.BLOCKING)
+        wait_for(lambda: stuck.beat() or exporter.value("cltrace_stalls_in_progress"), "a stall")
+        stuck.end(clean=False)
+        out_of_time = output_after(10, exit_code=0, SLURM_JOB_SLUID="sEKNKTV3WPV500")
+        assert "long_running" in out_of_time
 
         assert "no verdict for job 7" in node.end_job(7, lab.place / "deleted")
         assert not (lab.place / "deleted").exists()
@@ -85,6 +96,36 @@ def test_a_verdict_is_written_with_the_jobs_rights(monkeypatch):
         os.chown(output.name, NOBODY, NOBODY)
         append_as(NOBODY, output.name, "as its owner")
         assert output.read() == "as its owner"
+
+
+@pytest.mark.parametrize(
+    ("name", "array_task", "expected"),
+    [
+        ("", None, "/w[[]1]/slurm-42.out"),
+        ("", "40_12", "/w[[]1]/slurm-40_12.out"),
+        ("/logs/%u/%x-%6j.%%j", None, "/logs/ada/*-000042.%j"),
+        ("%A.%3a.%b.%s.%J.%N?", "40_12", "/w[[]1]/40.012.2.batch.42.*[?]"),
+        ("a\\%j", None, "/w[[]1]/a%j"),
+    ],
+)
+def test_the_outputs_name_is_filled_in_as_slurm_does(name, array_task, expected):
+    variables = {"SLURM_JOB_ID": "42", "SLURM_JOB_WORK_DIR": "/w[1]", "SLURM_JOB_USER": "ada"}
+    assert output_glob(variables | {"SLURM_JOB_STDOUT": name}, array_task) == expected
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="changing user needs root")
+def test_of_several_outputs_only_one_written_during_the_job_fits(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_START_TIME", "1000")
+    for name in ("earlier.out", "mine.out"):
+        (tmp_path / name).touch()
+    os.utime(tmp_path / "earlier.out", (999, 999))
+    assert find_as(0, f"{tmp_path}/*.out") == [f"{tmp_path}/mine.out"]
+    tmp_path.chmod(0o700)
+    assert find_as(NOBODY, f"{tmp_path}/*.out") == []
+
+
+def test_the_health_check_comes_less_often_than_slurms_time_out(node):
+    assert int((node.scripts / "slurm.conf").read_text().rpartition("Interval=")[2]) > 60
 
 
 def test_the_epilog_succeeds_with_no_exporter_and_with_no_python(node, lab):
@@ -132,3 +173,4 @@ def test_only_an_unusable_device_drains_the_node(node, lab):
 def test_a_python_that_cannot_start_drains_nothing(node):
     node.put("bin/cltrace", "#!/bin/sh\necho ModuleNotFoundError >&2; exit 1")
     assert node.check_health() == (2, [])
+    assert detect(node) == (2, "cannot tell: cltrace health exited 1")

@@ -52,7 +52,10 @@ fails(allocate, 0)
             "/system.slice/gpu1_slurmstepd.scope/job_37/step_extern/user/task_special",
             {"slurm_job": "37", "slurm_step": "extern"},
         ),
-        ("/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_2/user/task_0", {"slurm_step": "2"}),
+        (
+            "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_2/user/task_0",
+            {"slurm_job": "sEKNKTV3WPV500", "slurm_step": "2"},
+        ),
         (f"{SLICE}.slice/cri-containerd-{ID}.scope", IN_POD),
         (f"{SLICE}.slice/crio-{ID}.scope/container", IN_POD),
         (f"/kubepods/burstable/pod{UID}/{ID}", IN_POD),
@@ -72,6 +75,8 @@ def test_which_clue_wins():
     clues |= {"uid": "33", "login": "www-data", "USER": "root", "in_kubernetes": "true"}
     assert owner_of(clues, "web-0").words == "user www-data, Slurm job 37.1, pod web-0"
     assert owner_of({"uid": "5001", "USER": " ", "LOGNAME": "ada"}, "host").user == "ada"
+    by_sluid = {"cgroup": "/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_2"}
+    assert owner_of(by_sluid | {"SLURM_JOB_ID": "5"}, "host").words == "Slurm job 5.2"
     assert owner_of({"uid": "5001"}, "host").words == "user 5001"
 
 

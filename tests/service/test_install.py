@@ -109,8 +109,9 @@ def check_slurms_scripts_name_only_what_is_installed(root, prefix):
     assert [os.access(staged(root, path), os.X_OK) for path in named] == [True] * 3
     texts = "".join(staged(root, path).read_text() for path in named)
     texts += (scripts.parent / "node-problem-detector/cltrace-monitor.json").read_text()
+    texts += (scripts.parent / "node-problem-detector/check.sh").read_text()
     assert "/usr/local" not in texts
-    for path in re.findall(rf"{prefix}/[\w/.]+", texts):
+    for path in re.findall(rf"{prefix}/[\w/.-]+", texts):
         assert staged(root, path).exists(), path
 
 

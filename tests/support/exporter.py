@@ -70,7 +70,8 @@ class Exporter:
 def running_exporter(lab, *flags, env=None, listen="127.0.0.1:0", **popen):
     """Follows the lab's folder and kernel log, with its state folder. Later flags win."""
     command = [*COMMAND, "--no-nvml", "--listen", listen]
-    command += ["--dir", lab.folder, "--state-dir", lab.state, "--kernel-log", lab.kernel_log]
+    command += ["--dir", lab.folder, "--state-dir", lab.state]
+    command += [] if "--no-kernel-log" in flags else ["--kernel-log", lab.kernel_log]
     command += ["--sysfs", lab.place / "sys"]
     log_path = lab.place / f"exporter-{len(list(lab.place.glob('exporter-*')))}.log"
     with log_path.open("w") as log:

@@ -13,7 +13,16 @@ kernelLog:
   # Groups that may read it: adm, and systemd-journal as Fedora and its kin number it.
   journalGroups: [4, 190]
 
-# NVIDIA's container runtime lends the exporter NVML, without taking a GPU from the scheduler.
+# NVML adds each card's UUID, sensors and memory by process. Xids come from the kernel log anyway.
+nvml:
+  # How to ask NVIDIA's container runtime for it, which takes no GPU from the scheduler.
+  #   none:   not at all. Only so does the exporter start on a node whose GPU is dead.
+  #   env:    by NVIDIA_VISIBLE_DEVICES.
+  #   mounts: by a volume mount, where the runtime ignores that variable in unprivileged containers.
+  access: none
+  # true with NVIDIA's GPU Operator 26.7 or newer, which then stops the exporter for a driver's
+  # upgrade. Otherwise NVML's open handle blocks it.
+  gpuOperator: null
 # Name that runtime's class, such as nvidia, where it is not the nodes' default.
 runtimeClassName: ""
 
@@ -41,6 +50,8 @@ extraArgs: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
+# Such as an uploader for --spool=/var/lib/cltrace/spool, which is in the volume `state`.
+extraContainers: []
 
 resources:
   requests: {cpu: 50m, memory: 128Mi}
@@ -51,6 +62,7 @@ affinity: {}
 # GPU nodes are often tainted, and one with a failed card must stay watched.
 tolerations:
   - operator: Exists
+# Such as system-node-critical, so that a full node makes room for the exporter.
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}
@@ -64,9 +76,13 @@ podMonitor:
   # As the operator takes them.
   tlsConfig: {}
   basicAuth: {}
+  relabelings: []  # after the chart's own
+  metricRelabelings: []
 prometheusRule:
   enabled: true
   labels: {}
+  # The names of groups in rules/ to leave out.
+  disabledGroups: []
   # Where an alert's links lead. By default, to localhost:3000 and to an exporter's /runbook.
   links:
     grafana: ""

@@ -32,7 +32,7 @@ PartitionName=all Nodes=gpu1 Default=YES State=UP
 START = """
 set -e
 ip address add 127.0.0.2/8 dev lo  # with 127.0.0.1 alone, glibc says that there is no IPv4
-sed s/Interval=60/Interval=3/ /usr/local/share/cltrace/slurm/slurm.conf |
+sed s/Interval=120/Interval=3/ /usr/local/share/cltrace/slurm/slurm.conf |
     cat /mnt/slurm.conf - >/etc/slurm/slurm.conf
 echo CgroupPlugin=disabled >/etc/slurm/cgroup.conf
 echo 127.0.0.1 localhost gpu1 >/etc/hosts

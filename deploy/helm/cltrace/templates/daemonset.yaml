@@ -4,6 +4,16 @@
 {{- if and (eq $web.scheme "https") (not $web.configSecret) }}
 {{- fail "web.scheme is https, which needs web.configSecret" }}
 {{- end }}
+{{- $nvml := .Values.nvml }}
+{{- $selector := deepCopy (.Values.nodeSelector | default dict) }}
+{{- if ne $nvml.access "none" }}
+{{- if $nvml.gpuOperator }}
+{{- /* Before it unloads the driver, the operator changes this label, and waits for who selects it. */}}
+{{- $_ := set $selector "nvidia.com/gpu.deploy.client" "true" }}
+{{- else if and (not (kindIs "bool" $nvml.gpuOperator)) (.Capabilities.APIVersions.Has "nvidia.com/v1/ClusterPolicy") }}
+{{- fail "NVML would block the GPU Operator's driver upgrades: set nvml.gpuOperator=true, or false if the operator is older than 26.7 or does not manage the driver" }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -26,7 +36,8 @@ spec:
       hostPID: true
       automountServiceAccountToken: false
       enableServiceLinks: false
-      {{- range $key := list "imagePullSecrets" "runtimeClassName" "priorityClassName" "nodeSelector" "affinity" "tolerations" }}
+      nodeSelector: {{ toJson $selector }}
+      {{- range $key := list "imagePullSecrets" "runtimeClassName" "priorityClassName" "affinity" "tolerations" }}
       {{- with get $.Values $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
@@ -81,6 +92,9 @@ spec:
           args:
             - --listen=0.0.0.0:{{ $web.port }}
             - {{ printf "--web.external-url=%s" ($web.externalUrl | default (printf "%s://$(NODE_NAME):%v" $web.scheme $web.port)) | quote }}
+            {{- if eq $nvml.access "none" }}
+            - --no-nvml
+            {{- end }}
             {{- if $web.serveIncidents }}
             - --serve-incidents
             {{- end }}
@@ -93,7 +107,7 @@ spec:
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
-            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+            - {name: NVIDIA_VISIBLE_DEVICES, value: {{ eq $nvml.access "env" | ternary "all" "void" }} }
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
@@ -140,9 +154,15 @@ spec:
             {{- if $web.configSecret }}
             - {name: web, mountPath: /etc/cltrace/web, readOnly: true}
             {{- end }}
+            {{- if eq $nvml.access "mounts" }}
+            - {name: nvidia-devices, mountPath: /var/run/nvidia-container-devices/all, readOnly: true}
+            {{- end }}
             {{- range .Values.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
+        {{- range .Values.extraContainers }}
+        - {{ toJson . }}
+        {{- end }}
       volumes:
         - name: recordings
           hostPath: {path: {{ quote .Values.hostPaths.recordings }}, type: DirectoryOrCreate}
@@ -159,6 +179,10 @@ spec:
           hostPath: {path: {{ quote .Values.kernelLog.journalPath }}, type: Directory}
         - name: machine-id
           hostPath: {path: /etc/machine-id, type: File}
+        {{- end }}
+        {{- if eq $nvml.access "mounts" }}
+        - name: nvidia-devices
+          hostPath: {path: /dev/null}
         {{- end }}
         {{- with $web.configSecret }}
         - name: web

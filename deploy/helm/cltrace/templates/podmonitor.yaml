@@ -23,4 +23,10 @@ spec:
         - {action: replace, targetLabel: job, replacement: cltrace}
         - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
         - {action: labeldrop, regex: pod|container|namespace|endpoint}
+        {{- range .Values.podMonitor.relabelings }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- with .Values.podMonitor.metricRelabelings }}
+      metricRelabelings: {{ toJson . }}
+      {{- end }}
 {{- end }}

@@ -7,6 +7,20 @@
 {{- if not $groups }}
 {{- fail "the chart's rules/ is a broken link: use the chart within a checkout, or `helm package` it" }}
 {{- end }}
+{{- $names := list }}
+{{- $kept := list }}
+{{- range $groups }}
+{{- $names = append $names .name }}
+{{- if not (has .name $.Values.prometheusRule.disabledGroups) }}
+{{- $kept = append $kept . }}
+{{- end }}
+{{- end }}
+{{- range .Values.prometheusRule.disabledGroups }}
+{{- if not (has . $names) }}
+{{- fail (printf "prometheusRule.disabledGroups: there is no group %q, only %s" . (join ", " $names)) }}
+{{- end }}
+{{- end }}
+{{- $groups = $kept }}
 {{- $links := list }}
 {{- range $to, $url := .Values.prometheusRule.links }}
 {{- if $url }}
