@@ -19,6 +19,7 @@ def _launches(count: int) -> str:
 class Coverage:
     def __init__(self) -> None:
         self._total = 0
+        self._being_built: dict[str, None] = {}
         self._counts: Counter[tuple[str, str]] = Counter()  # by what was not checked, and why
         self._kernels: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
 
@@ -26,6 +27,8 @@ class Coverage:
         totals = recording.totals()
         self._total += int(totals["completed"][totals["api"] == records.LAUNCH].sum())
         for note in notes:
+            if note.entry.what == "build":
+                self._being_built[note.names.kernel(note.tally.amount) or "a kernel"] = None
             if note.entry.what in (_NOTHING, _PART, _ALL, _NOT_CHOSEN):
                 key = note.entry.what, note.entry.type
                 self._counts[key] += note.common.count
@@ -36,6 +39,13 @@ class Coverage:
         return set(self._counts) == {(_NOT_CHOSEN, "")}
 
     def lines(self) -> list[str]:
+        return self._of_launches() + [
+            f"the process ended while the driver compiled the checked copy of {kernel}. If it "
+            "crashed there, that is no fault of the program: choose other kernels with --kernel"
+            for kernel in self._being_built
+        ]
+
+    def _of_launches(self) -> list[str]:
         counts = self._counts.copy()
         total = max(self._total, counts.total())
         if not total:

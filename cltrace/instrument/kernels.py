@@ -22,6 +22,7 @@ from cltrace.instrument.tables import Function, Memory, Twin
 
 _SPECIFIER = re.compile(r"\b(static|extern|inline|__inline|__inline__|kernel|__kernel)\b")
 _ATTRIBUTE = re.compile(r"\b(__attribute(__)?|_*kernel_exec)\b")
+_OF_WIDTH = re.compile("sub_group|vec_len_hint")
 _OPENING_PRAGMAS = re.compile(r"\{(?:\s*#pragma\s+(?:OPENCL|STDC|clang\s+fp)\b.*\n)*")
 
 
@@ -204,9 +205,19 @@ class _Entry(_Checked):
             f"__private clt_context *{CONTEXT} = &clt_own",
         ]
         edits = [*self.body_edits, Edit(self.body.end - 1, self.body.end, " CLT_SETTLE; }")]
+        edits += self._without_vectoriser()
         if self.survey.guesses:
             edits += self._list_memories(given, statements)
         return [self.with_parameters(own), self.with_prologue(statements, given), *edits]
+
+    def _without_vectoriser(self) -> list[Edit]:
+        """Intel's for CPUs can crash on the checks. It also makes sub-groups, so those keep it."""
+        functions = [self.function, *self.survey.functions]
+        has_own_width = any(_OF_WIDTH.search(each.text) for each in functions)
+        if has_own_width or not self.survey.is_for_intel_cpu:
+            return []
+        at = self.function.start
+        return [Edit(at, at, "__attribute__((intel_vec_len_hint(1))) ")]
 
     def _list_memories(self, given: dict[int, str], statements: list[str]) -> list[Edit]:
         parameters = self.function.parameters

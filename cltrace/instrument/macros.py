@@ -14,6 +14,7 @@ DIALECT = (
     "__OPENCL_C_VERSION__",
     "__SIZEOF_POINTER__",
     "__opencl_c_generic_address_space",
+    "cl_intel_vec_len_hint",
     "cl_khr_fp16",
     "cl_khr_fp64",
 )

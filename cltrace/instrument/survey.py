@@ -14,6 +14,7 @@ class Survey:
     def __init__(self, expanded: Expanded, macros: Macros) -> None:
         self._expanded = expanded
         self._has_generic_pointers = has_generic_pointers(macros)
+        self.is_for_intel_cpu = macros.get("cl_intel_vec_len_hint") is not None
         self.is_for_pocl = macros.get("POCL_DEVICE_ADDRESS_BITS") is not None
         self.sites: dict[Site, int] = {}
         self.memories = [Memory(None), Memory("null"), Memory("svm", element_bytes=1)]

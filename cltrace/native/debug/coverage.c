@@ -2,8 +2,11 @@
  * that. cltrace/debug/unchecked.py puts it in words. */
 #include "debug/coverage.h"
 
+#include "base/lock.h"
 #include "debug/check.h"
 #include "debug/checks.h"
+#include "file/format.h"
+#include "file/writer.h"
 #include "hazards/hazards.h"
 #include "opencl/call.h"
 
@@ -36,4 +39,20 @@ void coverage_note_launch(const struct check *check) {
         const struct checked_argument *argument = &check->arguments[i];
         if (argument->unguarded) check_note_gap(check->call, argument->unguarded, argument->buffer);
     }
+}
+
+static struct hazard_tally *building;
+
+void coverage_begin_build(const struct check *check) {
+    const struct begin_body *begin = &check->call->body.begin;
+    lock();
+    building = hazard_note(&(struct hazard){"unchecked", POSSIBLE, begin->device, .what = "build"});
+    building->amount = begin->kernel;
+    unlock();
+}
+
+void coverage_end_build(void) {
+    lock();
+    if (header) building->count--;
+    unlock();
 }

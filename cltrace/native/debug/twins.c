@@ -11,6 +11,7 @@
 #include "base/recorder.h"
 #include "base/text.h"
 #include "debug/check.h"
+#include "debug/coverage.h"
 #include "debug/guards.h"
 #include "debug/reports.h"
 #include "debug/rewriter.h"
@@ -97,7 +98,9 @@ static struct twin *twin_of(const struct check *check) {
     struct rewrite *rewrite = &twin->rewrite;
     *rewrite = rewrite_kernel(check);
     if (!*rewrite->source) return twin;
+    coverage_begin_build(check);
     twin->kernel = build_kernel(check, rewrite->source, rewrite->options, check->kernel);
+    coverage_end_build();
     if (!twin->kernel) rewrite->gap = "the device's compiler refuses its source with the checks";
     return twin;
 }
