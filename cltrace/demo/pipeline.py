@@ -1,4 +1,4 @@
-"""An image pipeline with four mistakes in it, for PoCL's CPU device.
+"""An image pipeline with five mistakes in it, for PoCL's CPU device.
 
 It brightens and blurs batches of frames. `cltrace demo` runs a copy of this file.
 """
@@ -28,6 +28,11 @@ kernel void blur(global const uchar *frames, global uchar *blurred) {
 
 kernel void watermark(global uchar *frames, ulong row) {
     frames[row * SIDE + get_global_id(0)] = 255;
+}
+
+kernel void tint(global uchar *frames, global const uchar *palette) {
+    size_t at = AT(get_global_id(0), get_global_id(1));
+    frames[at] = palette[frames[at]];
 }
 """
 
@@ -62,13 +67,22 @@ class Pipeline:
         cl.enqueue_copy(downloads, pixels, blurred)
         self.queue.finish()
 
+    def tint(self) -> None:
+        pixels = np.full((SIDE, SIDE), 128, np.uint8)
+        pixels[400, 700] = 255
+        # Mistake 4: 255 colours for 256 values. Only one pixel, in the middle, reads past them.
+        palette = np.arange(255, dtype=np.uint8)
+        frame = cl.Buffer(self.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=pixels)
+        colours = cl.Buffer(self.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=palette)
+        self.kernels["tint"](self.queue, (SIDE, SIDE), (16, 16), frame, colours).wait()
+
 
 def stamp_a_frame() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     pipeline = Pipeline()
     with cltrace.job("stamp", size=1):
         frame = pipeline.allocate(1)
-        # Mistake 4: "the last row" as -1, which the kernel takes for row 4,294,967,295.
+        # Mistake 5: "the last row" as -1, which the kernel takes for row 4,294,967,295.
         row = np.uint64(-1 & 0xFFFFFFFF)
         pipeline.kernels["watermark"](pipeline.queue, (SIDE,), None, frame, row)
         pipeline.queue.finish()
@@ -94,7 +108,8 @@ def main() -> None:
     print(f"larger tiles:    {attempt(pipeline, 1, tile=128)}", flush=True)
 
     pipeline.preview()
-    print("preview:         no error", flush=True)
+    pipeline.tint()
+    print("preview, tint:   no error", flush=True)
 
     worker = multiprocessing.get_context("spawn").Process(target=stamp_a_frame)
     worker.start()

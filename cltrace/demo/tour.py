@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -70,19 +70,25 @@ class Tour:
         self._cltrace("explain", "recordings")
 
     def find_the_line(self) -> None:
-        _heading("6. From the crash to its line of kernel source, as that verdict advises")
-        arguments = ("debug", "--dir", "debugged", "--kernel", "watermark", "--")
+        _heading("6. The crash's line of kernel source, and a stray read that nothing has shown")
+        arguments = ("debug", "--dir", "debugged", "--kernel", "watermark,tint", "--")
         _show_command(f"cltrace {shlex.join(arguments)} python pipeline.py | grep -A4 overrun")
-        output = self._cltrace(*arguments, sys.executable, "pipeline.py", capture=True, status=3)
-        lines = output.replace(f"{self._folder.resolve()}{os.sep}", "").splitlines()
-        found = list(dropwhile(lambda line: "overrun" not in line, lines))[:5]
-        click.echo("\n".join(found or (line for line in lines if "The line:" in line)))
+        done = self._run(*arguments, sys.executable, "pipeline.py", capture=True, status=3)
+        lines = done.stdout.replace(f"{self._folder.resolve()}{os.sep}", "").splitlines()
+        for at in (at for at, line in enumerate(lines) if "overrun" in line):
+            click.echo("\n".join(lines[at : at + 5]))
+        for line in done.stderr.splitlines():
+            if "only guard zones:" in line:  # as without the `debug` extra
+                click.echo(line)
 
     def write_report(self) -> Path:
         self._cltrace("report", "debugged", "-o", "report.html", capture=True)
         return self._folder / "report.html"
 
-    def _cltrace(self, *arguments: str, capture: bool = False, status: int = 0) -> str:
+    def _cltrace(self, *arguments: str, capture: bool = False) -> str:
+        return self._run(*arguments, capture=capture, status=0).stdout or ""
+
+    def _run(self, *arguments: str, capture: bool, status: int) -> subprocess.CompletedProcess[str]:
         try:
             done = subprocess.run(
                 [sys.executable, "-m", "cltrace", *arguments],
@@ -101,7 +107,7 @@ class Tour:
                 f"`cltrace {arguments[0]}` ended with status {done.returncode}; "
                 "try `cltrace doctor`"
             )
-        return done.stdout or ""
+        return done
 
 
 def _has_caught_up(page: list[str]) -> bool:

@@ -46,9 +46,12 @@ def test_it_shows_real_failures_and_ends_with_their_diagnosis(lab, simulator):
         ("launch_limits", "confirmed"),
         ("process_died", "confirmed" if died_in_a_call else "possible"),
         ("buffer_overrun", "confirmed"),
+        ("buffer_overrun", "confirmed"),
     ]
     assert "cltrace debug --kernel watermark -- <your command>" in done.stdout
-    assert "    line 16:  frames[row * SIDE + get_global_id(0)] = 255;" in lines
+    assert "    line 16, in watermark:  frames[row * SIDE + get_global_id(0)] = 255;" in lines
+    assert "    line 21, in tint:  frames[at] = palette[frames[at]];" in lines
+    assert "work-item (700, 400)" in done.stdout
     assert "(missing_dependency, likely)" in done.stdout
     assert "3 incidents and 1 hazard." in lines
     report = Path(lines[-1].removeprefix("Report: "))

@@ -1,9 +1,14 @@
-"""`cltrace debug` on a real NVIDIA GPU, with Oclgrind. The first test makes one far stray write."""
+"""`cltrace debug` on a real NVIDIA GPU, where checked kernels stop each stray access."""
+
+import subprocess
 
 import pytest
 
 from tests.debug.running import SCALE, debug, program, serve
 from tests.debug.test_guards import OBSERVE
+from tests.instrument import accesses
+from tests.instrument.random_kernels import job_of
+from tests.instrument.running import run
 
 pytestmark = pytest.mark.gpu
 
@@ -15,6 +20,10 @@ kernel void far(global const int *index, global int *a) {
 }"""
 
 
+def xids():
+    return subprocess.check_output(["dmesg"], text=True).count("NVRM: Xid")
+
+
 def line_of(lab, done):
     print(done.stdout, done.stderr)
     (incident,) = lab.explain()
@@ -22,7 +31,8 @@ def line_of(lab, done):
     return incident["kind"], *(incident["source"][key] for key in ("kernel", "argument", "line"))
 
 
-def test_a_far_stray_write_kills_the_context_and_still_ends_at_its_line(lab):
+def test_a_far_stray_write_ends_at_its_line_with_no_xid(lab):
+    before = xids()
     body = """
         index = np.zeros(4096, np.int32)
         index[2000] = 2**18
@@ -32,7 +42,18 @@ def test_a_far_stray_write_kills_the_context_and_still_ends_at_its_line(lab):
         fine(queue, (4096,), None, data)
         read(data)
     """
-    assert line_of(lab, debug(lab, FAR, body, **ON_THE_GPU)) == ("error", "far", "a", 3)
+    assert line_of(lab, debug(lab, FAR, body, **ON_THE_GPU)) == ("violation", "far", "a", 3)
+    assert xids() == before
+
+
+def test_each_kind_of_access_is_checked():
+    assert accesses.mismatches(run(accesses.jobs(None), ON_THE_GPU)) == {}
+
+
+def test_random_kernels_give_the_plain_results_and_their_one_stray_access():
+    for healthy, planted in run([job_of(seed) for seed in range(30)], ON_THE_GPU):
+        assert (healthy["findings"], healthy["is_same"]) == ([], True)
+        assert len(planted["findings"]) == 1
 
 
 def test_a_small_overrun_ends_at_its_line(lab):
