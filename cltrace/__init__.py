@@ -1,4 +1,7 @@
-"""Always-on tracing for OpenCL. The names in `__all__` are the whole public Python interface."""
+"""Always-on tracing for OpenCL. The names in `__all__` are the whole public Python interface.
+
+PYTEST_DONT_REWRITE: or pytest warns, under `cltrace run`, that its plugin was imported before it.
+"""
 
 # Every Python under `cltrace run` imports this file, so it imports nothing that takes time.
 from __future__ import annotations
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
         Suspect,
         Trace,
     )
+    from cltrace.attach.verdicts import Verdict
 
 __all__ = [
     "BufferUse",
@@ -40,12 +44,14 @@ __all__ = [
     "Source",
     "Suspect",
     "Trace",
+    "Verdict",
     "__version__",
     "expected_errors",
     "install",
     "job",
     "read",
     "uninstall",
+    "why",
 ]
 
 if not TYPE_CHECKING:  # to a type checker, it would make every misspelled name valid
@@ -54,6 +60,10 @@ if not TYPE_CHECKING:  # to a type checker, it would make every misspelled name 
         """The types of `read` need NumPy, so they are imported when first asked for."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "Verdict":
+            from cltrace.attach import verdicts
+
+            return verdicts.Verdict
         from cltrace import _trace
 
         return getattr(_trace, name)
@@ -101,6 +111,20 @@ def expected_errors() -> AbstractContextManager[None]:
     return blocks.expected_errors()
 
 
+def why(error: BaseException) -> Verdict | None:
+    """The verdict on an OpenCL error of this process, with an `action` to branch on.
+
+    None without tracing, and for any other error. It takes at most a second, and never raises.
+    """
+    from cltrace.attach import startup
+
+    if not startup.attach_to_explain(error):
+        return None
+    from cltrace.attach import verdicts
+
+    return verdicts.why(error)
+
+
 def read(path: str | PathLike[str] | None = None) -> Trace:
     """The `calls`, `incidents`, `hazards` and `profile` of a recording, a folder of them, a state
     folder or a bundle. By default, of the folder that is recorded to.
@@ -109,7 +133,10 @@ def read(path: str | PathLike[str] | None = None) -> Trace:
     """
     from pathlib import Path
 
-    from cltrace._trace import Trace
+    try:
+        from cltrace._trace import Trace
+    except ModuleNotFoundError as error:
+        raise CltraceError(f"cltrace.read needs {error.name} in this environment") from error
     from cltrace.recording.folder import default_folder
 
     return Trace(Path(default_folder() if path is None else path).expanduser())

@@ -1,20 +1,21 @@
 """What `cltrace.read` returns."""
 
+import pickle
 import warnings
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from cltrace.attach import asking
 from cltrace.detect.facts import JobItem, Readings
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident, Suspect
-from cltrace.diagnosis.profile import ProfileEntry, profile_of
+from cltrace.diagnosis.profile import ProfileEntry
 from cltrace.driverlog.event import DriverEvent
-from cltrace.evidence.evidence import Evidence
-from cltrace.recording import blind_spots
+from cltrace.errors import CltraceError
 from cltrace.recording.calls import BufferUse, Call
 from cltrace.recording.owner import Owner
 from cltrace.recording.source import Source
-from cltrace.recording.stream import Stream, calls_in_order
 from cltrace.text import plural
 
 __all__ = [
@@ -37,6 +38,25 @@ def _warn(message: str) -> None:
     warnings.warn(f"cltrace: {message}", stacklevel=2)
 
 
+def _read(what: str, path: Path) -> Any:
+    if not asking.is_borrowed():
+        from cltrace._answers import READERS
+
+        return READERS[what](path, _warn)
+    # This environment need not have the libraries that reading takes.
+    try:
+        with asking.start({"read": what, "path": str(path)}) as process:
+            answer, stderr = process.communicate()
+    except OSError as error:
+        raise CltraceError(f"cannot start cltrace's own Python: {error}") from error
+    if process.returncode or not answer:
+        raise CltraceError(asking.complaint_of(process, stderr))
+    found, said = pickle.loads(answer)
+    for message in said:
+        _warn(message)
+    return found
+
+
 class Trace:
     """Lists of dataclasses, with the fields of each command's JSON. `pandas.DataFrame` takes any
     of them."""
@@ -47,23 +67,12 @@ class Trace:
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        with Evidence(path, _warn) as evidence:
-            if evidence.is_empty:
-                _warn(f"{path}: holds no recording yet")
-            for line in blind_spots.describe(evidence.blind_spots.values()):
-                _warn(line)
-            for sentence in evidence.silence.further_sentences:
-                _warn(sentence)
-            self.incidents = evidence.casebook.incidents()
-            self.hazards = evidence.casebook.hazard_verdicts()
-            self.profile = profile_of(evidence.casebook.table.buckets, evidence.usage.costs).entries
+        vars(self).update(_read("findings", path))
 
     @cached_property
     def calls(self) -> list[Call]:
         """Those still in the rings, process by process. They are read when first asked for."""
-        calls: list[Call] = []
-        with Evidence(self._path, _warn) as evidence:
-            evidence.each_recording(lambda each: calls.extend(calls_in_order(Stream(each))))
+        calls: list[Call] = _read("calls", self._path)
         return calls
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ from tests.support import process_state  # noqa: E402
 
 process_state.restore_signals()
 process_state.hide_the_kernel_log()
+process_state.leave_tracebacks_alone()
 process_state.start_pythons_quickly()
 
 from tests.support.drivers import choose_drivers, oclgrind_environment  # noqa: E402

@@ -26,7 +26,17 @@ class Block:
                 self._open.append(scope)
                 scopes.begin(scope)
 
-    def __exit__(self, raised: object, *_: object) -> None:
+    def __exit__(self, raised: object, error: BaseException | None, _: object) -> None:
+        try:
+            if isinstance(error, Exception) and self._open:
+                from cltrace.attach import failures
+
+                with trouble.contained("cannot note a job's error"):
+                    failures.pass_on(error, to=error)
+        finally:
+            self._end(raised)
+
+    def _end(self, raised: object) -> None:
         scope = next((each for each in scopes.enclosing() if each in self._open), None)
         scope = scope or next(reversed(self._open), None)
         if scope is not None:

@@ -3,10 +3,12 @@
 import os
 import sys
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-RECORDER = os.path.join(_PACKAGE, "native", "libcltrace.so")
-BOOT_FOLDER = os.path.join(_PACKAGE, "shim", "boot")
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+RECORDER = os.path.join(PACKAGE, "native", "libcltrace.so")
+BOOT_FOLDER = os.path.join(PACKAGE, "shim", "boot")
 PYTHON_VARIABLE = "_CLTRACE_PYTHON"  # the interpreter of cltrace's own installation
+# Of an exception. It holds a plain tuple, so that one which a worker pickles opens in any parent.
+FAILURE_ATTRIBUTE = "_cltrace_failure"
 
 
 def is_set(variable: str) -> bool:

@@ -5,7 +5,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from cltrace.attach import catching, patches, trouble
+from cltrace.attach import catching, failures, patches, trouble
 from cltrace.recording import codes
 
 # pyopencl raises these errors a second time, with the build log added.
@@ -51,6 +51,7 @@ def patch(native: Any, cl: Any) -> None:
             token = native.error_raised(routine.encode(), code, said, kernel, is_own)
             if is_own or routine in _RAISED_AGAIN:
                 watch(error, token, caller)
+                failures.tie(error, code)
 
     def hook(original: Any) -> Any:
         def __init__(error: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -62,6 +63,7 @@ def patch(native: Any, cl: Any) -> None:
                     said = args[0].encode()
                     token = native.error_raised(*_NOTHING_FOUND[args[0]], said, None, True)
                     watch(error, token, sys._getframe().f_back)
+                    failures.tie(error, _NOTHING_FOUND[args[0]][1])
 
         return __init__
 

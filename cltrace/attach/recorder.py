@@ -11,6 +11,7 @@ from cltrace.attach import (
     debugging,
     endings,
     errors,
+    failures,
     imports,
     invokers,
     notebook,
@@ -19,6 +20,7 @@ from cltrace.attach import (
     scopes,
     spans,
     trouble,
+    uncaught,
 )
 from cltrace.attach.environment import RECORDER, is_set
 
@@ -32,7 +34,9 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "buffer_holds": (None, c_void_p, c_char_p),
     "pci_address": (c_char_p, c_void_p),
     "error_raised": (c_uint64, c_char_p, c_int, c_char_p, c_char_p, c_bool),
+    "last_failure": (c_char_p, c_bool, c_void_p),
     "error_caught": (None, c_uint64),
+    "queues_at_work": (c_size_t,),
     "kernel_prepared": (None, c_uint64),
     "cell_compiled": (None, py_object, c_int),
     "job_began": (c_bool, c_char_p),
@@ -70,9 +74,11 @@ def attach() -> None:
     native.enable(scopes.current)
     scopes.job_began = native.job_began
     scopes.job_ended = native.job_ended
+    failures.native = native
     with trouble.contained("cannot watch for libraries and endings"):
         _watch_for_libraries(native)
         endings.patch(native)
+        uncaught.watch_threads_and_workers()
     with trouble.contained("cannot name IPython's cells"):
         notebook.follow_cells(native)
     imports.watch("opentelemetry.trace", after=spans.follow)
@@ -83,6 +89,7 @@ def detach() -> None:
     _is_attached = False
     patches.undo_all()
     scopes.job_began = scopes.job_ended = None
+    failures.native = None
     # Loaded even now, or a loader would later take it as a layer, and start it.
     if (native := _load()) is not None:
         native.disable()
@@ -107,6 +114,10 @@ def patch_pyopencl(may_have_been_used: bool) -> None:
 def pci_address(device: int) -> str | None:
     """Of one of pyopencl's devices, as its recordings give it."""
     return (_native.pci_address(device).decode() or None) if _is_attached else None
+
+
+def queues_at_work() -> int:
+    return int(_native.queues_at_work()) if _is_attached else 0
 
 
 class _AfterLoading:

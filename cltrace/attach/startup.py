@@ -1,10 +1,18 @@
 """The one mechanism behind all ways in. Light, since most Pythons never use OpenCL."""
 
+import atexit
 import os
 import sys
 
 from cltrace.attach import imports
-from cltrace.attach.environment import PYTHON_VARIABLE, RECORDER, can_trace, is_set, with_own_layer
+from cltrace.attach.environment import (
+    FAILURE_ATTRIBUTE,
+    PYTHON_VARIABLE,
+    RECORDER,
+    can_trace,
+    is_set,
+    with_own_layer,
+)
 
 # The recorder is loaded before any of these, so that a loader that ignores layers hides nothing
 # that they import. Other packages are seen through the layer.
@@ -19,6 +27,7 @@ def install() -> None:
         return
     is_installed = True
     _offer_layer()
+    atexit.register(_explain_uncaught_error)
     if is_set("CLTRACE_DEBUG"):
         # A cached binary has no source to check.
         os.putenv("CLESPERANTO_NO_CACHE", "1")
@@ -40,6 +49,7 @@ def uninstall() -> None:
     if is_installed:
         is_installed = False
         imports.forget_all()
+        atexit.unregister(_explain_uncaught_error)
         if can_trace():
             from cltrace.attach import recorder
 
@@ -53,6 +63,29 @@ def attach() -> None:
         recorder.attach()
 
 
+def attach_to_explain(error: object) -> bool:
+    """Unless it cannot be an OpenCL error. A library such as OpenCV loads only the layer."""
+    if not is_installed or not can_trace():
+        return False
+    is_a_workers = isinstance(error, BaseException) and FAILURE_ATTRIBUTE in vars(error)
+    if "cltrace.attach.recorder" not in sys.modules and not is_a_workers:
+        try:
+            with open("/proc/self/maps", "rb") as maps:
+                if os.fsencode(os.path.basename(RECORDER)) not in maps.read():
+                    return False
+        except OSError:
+            return False
+    attach()
+    return True
+
+
+def _explain_uncaught_error() -> None:
+    if hasattr(sys, "last_value") and attach_to_explain(sys.last_value):
+        from cltrace.attach import uncaught
+
+        uncaught.explain_main_thread()
+
+
 def _patch_pyopencl(was_imported: bool) -> None:
     from cltrace.attach import recorder
 
@@ -61,8 +94,6 @@ def _patch_pyopencl(was_imported: bool) -> None:
 
 def _tidy_after_workers() -> None:
     """A pool kills its workers. Once loaded, the recorder takes their unused space back at exit."""
-    import atexit
-
     atexit.register(attach)
 
 

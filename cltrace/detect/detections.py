@@ -19,6 +19,8 @@ class Detections:
     remainders: list[Remainder] = field(default_factory=list)  # already among `sizes`
     # By incident. They are failures of their size, unless the verdict finds the device at fault.
     refusals: dict[str, Counts] = field(default_factory=dict)
+    # The incident that took the latest failure with each note. Repeats and echoes share notes.
+    incident_by_note: dict[int, str] = field(default_factory=dict)
     # An unknown ending of a process that was well: an incident only if the kernel log tells of it.
     unexplained: Death | None = None
 

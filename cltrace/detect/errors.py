@@ -155,7 +155,7 @@ class Errors:
         refusals: dict[_Incident, list[int]] = defaultdict(list)
         # A storm is many failures of few kinds: each kind is looked at once, then only counted.
         kinds: dict[tuple[int, ...], _Sorted] = {}
-        columns = [failures[name].tolist() for name in ("time", "flags", "code", "context")]
+        columns = [failures[name].tolist() for name in ("time", "flags", "code", "context", "note")]
         columns += [rows[n].tolist() for n in ("api", "site", "user_site", "kernel", "device")]
         for index, (time, *kind) in enumerate(zip(*columns, strict=True)):
             known = kinds.get(tuple(kind))
@@ -163,6 +163,7 @@ class Errors:
                 known.incident.count(time, known.is_echo)
             elif known := self._sort(batch, failures[index], rows[index : index + 1], good, found):
                 error = known.incident.error
+                found.incident_by_note[int(failures["note"][index])] = error.id
                 # Until its context is dead, only a look at the launches between two failures on
                 # the device tells an echo from a new failure.
                 if not error.on_device or (known.is_echo and (error.dead or not len(good))):

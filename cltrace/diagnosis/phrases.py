@@ -24,9 +24,10 @@ def debug(case: Case, suspects: Iterable[Call]) -> list[str]:
     if case.saved:
         command = f"cltrace replay --device NAME --times 10 {shlex.quote(case.saved.path)}"
         return [f"To tell the code from the card, run the launch on several devices: {command}"]
-    if case.facts.process.run:  # `cltrace debug` has said what it could not check
+    process = case.facts.process
+    if process.run and process.capsules:  # `cltrace debug` has said what it could not check
         return []
-    if folder := case.facts.process.capsules:  # under CLTRACE_DEBUG
+    if folder := process.capsules:  # under CLTRACE_DEBUG
         return [
             f"No capsule of the launch is at hand. If {folder} has one, cltrace replay on it "
             "finds the line of kernel source."

@@ -55,6 +55,7 @@ class Evidence:
         self._stall_seconds = stall_seconds
         self._held = ExitStack()
         self._calls: dict[str, bytes] = {}
+        self.incident_by_note: dict[int, str] = {}  # where there is one recording, once it is read
         self._found = found = Files(self._held, self._note_unreadable, run)
         try:
             found.open(self.paths)
@@ -219,6 +220,7 @@ class Evidence:
 
     def _absorb(self, found: Detections, casebook: Casebook) -> None:
         casebook.absorb(found)
+        self.incident_by_note |= found.incident_by_note
         # Packed: there may be thousands of incidents, and most commands never ask for these.
         for incident_id, calls in found.calls.items():
             self._calls[incident_id] = zlib.compress(pickle.dumps(calls), 1)

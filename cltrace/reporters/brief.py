@@ -3,9 +3,9 @@
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from cltrace import hazards
+from cltrace.brief import Brief, describe_work
 from cltrace.detect.facts import JobItem
 from cltrace.diagnosis import causes
 from cltrace.diagnosis.hazards import Hazard
@@ -13,32 +13,11 @@ from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.source import ALSO
 from cltrace.recording.source import SourcePlace
 from cltrace.reporters.occurrences import nodes_of
-from cltrace.text import listed, plural, printable
+from cltrace.text import listed, plural
 
 _ADVICE = 2
 _SUSPECTS = 3
 _KERNEL_SOURCE = re.compile(r"line \d+\b")
-
-
-@dataclass(frozen=True)
-class Brief:
-    title: str
-    summary: str
-    source_lines: list[str]
-    sections: dict[str, list[str]]
-
-    def __str__(self) -> str:
-        """For where there is no terminal to fit: after a traceback, in a log or a test's report."""
-        lines = [self.title, f"  {self.summary}", *(f"    {each}" for each in self.source_lines)]
-        width = max((len(name) for name, told in self.sections.items() if told), default=0)
-        for name, told in self.sections.items():
-            lines += [f"  {'' if at else name:{width}}  {each}" for at, each in enumerate(told)]
-        return "\n".join(map(printable, lines))
-
-
-def describe_work(job: str | None, item: str | None) -> str:
-    named = (("job", job), ("item", item))
-    return ", ".join(f"{what} {name}" for what, name in named if name is not None)
 
 
 def works_of(incidents: Iterable[Incident]) -> list[str]:

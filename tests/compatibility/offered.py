@@ -41,6 +41,11 @@ def command_lines():
                 yield f"flag {name} ${option.envvar}"
 
 
+def pytest_flags():
+    source = (_PACKAGES[0] / "_pytest" / "__init__.py").read_text()
+    return (f"flag pytest {flag}" for flag in re.findall(r'"(--[\w=]+)"', source))
+
+
 def variables():
     """Those that the source reads by name. The flags' own are among the flags."""
     for package in _PACKAGES:
@@ -75,6 +80,7 @@ def python_names():
         yield "python %load_ext cltrace"
     if importlib.util.find_spec("cltrace.pyopencl"):
         yield "python import cltrace.pyopencl"
+    yield from _fields(cltrace.Verdict, "python cltrace.why().")
     trace = type(cltrace.read("bundle.zip"))
     attributes = typing.get_type_hints(trace) | {
         name: typing.get_type_hints(each.func)["return"]
@@ -137,4 +143,4 @@ def json_fields():
 
 def offered():
     parts = (command_lines, variables, routes, metrics, cause_names, python_names, json_fields)
-    return {line for part in parts for line in part()}
+    return {line for part in (*parts, pytest_flags) for line in part()}

@@ -35,6 +35,7 @@ def test_memory_held_by_another_process_is_named_where_nvml_tells(lab, monkeypat
     (seen_later,) = lab.explain()
 
     assert (seen_live["cause"], seen_live["confidence"]) == ("memory_exhausted", "confirmed")
+    assert (seen_live["action"], seen_later["action"]) == ("retry", "shrink")
     assert "Process 4242 (trainer) held 1020 MiB" in said(seen_live)
     assert (seen_later["cause"], seen_later["confidence"]) == ("memory_exhausted", "possible")
     assert "Other processes" in said(seen_later, "unseen")

@@ -81,7 +81,7 @@ def test_a_python_without_opencl_has_its_own_path_and_only_cltrace_s_modules_mor
 
     assert traced[0] == plain[0]
     added = {name.partition(".")[0] for name in set(traced[1].split()) - set(plain[1].split())}
-    assert added - {"sitecustomize", "__future__"} == {"cltrace"}
+    assert added - {"sitecustomize", "__future__", "atexit"} == {"cltrace"}
 
 
 def test_a_folder_called_cltrace_on_the_path_is_not_taken_for_the_package(lab):

@@ -2,14 +2,12 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
 
 import cltrace
-from tests.support.programs import PRELUDE, clean_environment, resume, until_paused
+from tests.support.programs import PRELUDE, clean_environment, foreign_python, resume, until_paused
 from tests.support.waiting import wait_for
 
 ONE_LAUNCH = PRELUDE + "launch('blur').wait()\n"
@@ -82,17 +80,6 @@ def test_run_sees_an_isolated_python_through_the_layer(lab):
     done = cltrace_run(lab, sys.executable, "-I", "-Wignore", "-c", ONE_LAUNCH)
 
     assert (done.returncode, done.stderr, launches(lab)) == (0, "", [("python", "blur")])
-
-
-def foreign_python(lab):
-    """Of a virtual environment that has pyopencl, and not cltrace."""
-    venv.create(lab.place / "other", symlinks=True)
-    (packages,) = (lab.place / "other" / "lib").glob("python*/site-packages")
-    needed = ("pyopencl", "numpy", "pytools", "platformdirs", "siphash24", "typing_ext")
-    for entry in Path(sysconfig.get_path("platlib")).iterdir():
-        if entry.name.lower().startswith((*needed, "importlib_resources", "appdirs", "six")):
-            (packages / entry.name).symlink_to(entry)
-    return lab.place / "other/bin/python"
 
 
 def test_run_traces_another_environment_and_shows_it_only_cltrace(lab):

@@ -25,6 +25,11 @@ def hide_the_kernel_log():
     os.environ["CLTRACE_KMSG"] = os.devnull
 
 
+def leave_tracebacks_alone():
+    """Many programs end in an error, and each verdict would start another Python."""
+    os.environ["CLTRACE_EXPLAIN"] = "0"
+
+
 def start_pythons_quickly():
     """The tests start Python some thousand times."""
     # Container images often set this, and then each start compiles the checkout anew.

@@ -6,7 +6,9 @@ import resource
 import signal
 import subprocess
 import sys
+import sysconfig
 import textwrap
+import venv
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -79,7 +81,8 @@ def clean_environment():
     return {
         name: value
         for name, value in os.environ.items()
-        if name == "CLTRACE_KMSG" or not name.startswith(("CLTRACE_", "OTEL_", "NOTIFY_SOCKET"))
+        if name in ("CLTRACE_KMSG", "CLTRACE_EXPLAIN")
+        or not name.startswith(("CLTRACE_", "OTEL_", "NOTIFY_SOCKET"))
     }
 
 
@@ -148,6 +151,17 @@ class Lab:
     def sizes(self, *options, path=None):
         found = json.loads(cltrace("sizes", path or self.folder, "--json", *options).stdout)
         return {each["kernel"]: each for each in found}
+
+
+def foreign_python(lab):
+    """Of a virtual environment that has pyopencl, and not cltrace."""
+    venv.create(lab.place / "other", symlinks=True)
+    (packages,) = (lab.place / "other" / "lib").glob("python*/site-packages")
+    needed = ("pyopencl", "numpy", "pytools", "platformdirs", "siphash24", "typing_ext")
+    for entry in Path(sysconfig.get_path("platlib")).iterdir():
+        if entry.name.lower().startswith((*needed, "importlib_resources", "appdirs", "six")):
+            (packages / entry.name).symlink_to(entry)
+    return lab.place / "other/bin/python"
 
 
 def until_paused(process, line="ready"):

@@ -68,7 +68,6 @@ void debug_choose_folder(const char *of_recordings, struct text *identity) {
                    getpid(), (unsigned long long)clock_ns(CLOCK_REALTIME));
     endings_keep_draft(capsule.part);
     text_field(identity, "capsules", capsule.folder, 1024);
-    manifest_add_run(identity);
 }
 
 const char *capsule_folder(void) { return capsule.folder; }

@@ -76,6 +76,8 @@ static struct {
     char folder[PATH_MAX], path[PATH_MAX + 80], unfinished[PATH_MAX + 88];
 } writer;
 
+const char *writer_path(void) { return writer.path; }
+
 /* The program may have closed the descriptor, and the number may be its own file's now. */
 static bool owns_descriptor(struct stat *found) {
     const struct stat *own = &writer.mapping.identity;

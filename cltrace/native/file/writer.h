@@ -17,6 +17,7 @@ void writer_abandon(void); /* safe in a signal handler */
 struct header *writer_leave_copy_if_deleted(void);
 void writer_close(void);
 void writer_give_back_space(void);
+const char *writer_path(void);
 void writer_touch(void);
 void *writer_section(enum section section);
 uint64_t writer_head(void);

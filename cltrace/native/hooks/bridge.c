@@ -17,10 +17,12 @@
 #include "opencl/buffers.h"
 #include "opencl/call.h"
 #include "opencl/calls.h"
+#include "opencl/commands.h"
 #include "opencl/contexts.h"
 #include "opencl/devices.h"
 #include "opencl/failures.h"
 #include "opencl/routes.h"
+#include "opencl/sampler.h"
 #include "process/python.h"
 #include "process/scopes.h"
 #include "process/sites.h"
@@ -108,10 +110,28 @@ EXPORTED uint64_t cltrace_error_raised(const char *routine, int32_t code, const 
     return failure_latest_token();
 }
 
+/* Gives the recording's path, or NULL if there is no such failure. */
+EXPORTED const char *cltrace_last_failure(bool in_this_thread, struct told_failure *failure) {
+    lock();
+    *failure = failure_last_told(in_this_thread);
+    const char *path = header && recorder.enabled && failure->call ? writer_path() : NULL;
+    unlock();
+    return path;
+}
+
 EXPORTED void cltrace_error_caught(uint64_t token) {
     lock();
     if (header && recorder.enabled) failure_was_caught(token);
     unlock();
+}
+
+/* Once it gives 0, any failure of a command is on record. */
+EXPORTED size_t cltrace_queues_at_work(void) {
+    lock();
+    if (queues_unfinished() == 0) sampler_wait_until_out_of_driver();
+    size_t count = queues_unfinished();
+    unlock();
+    return count;
 }
 
 EXPORTED void cltrace_kernel_prepared(uint64_t ns) {

@@ -48,6 +48,7 @@ struct failure {
 
 static struct {
     struct failure *held; /* one for each thread at most */
+    struct told_failure last_told;
     struct {
         uint64_t key, last;
         uint32_t note;
@@ -55,6 +56,7 @@ static struct {
 } failures;
 
 static _Thread_local bool has_held_failure;
+static _Thread_local struct told_failure last_told;
 
 /* The failed call, and above it the note if that was its first failure. */
 static _Thread_local uint64_t latest_token;
@@ -64,6 +66,10 @@ bool failure_is_held(void) { return has_held_failure; }
 
 uint64_t failure_latest_token(void) { return latest_token; }
 
+struct told_failure failure_last_told(bool in_this_thread) {
+    return in_this_thread ? last_told : failures.last_told;
+}
+
 void failure_was_caught(uint64_t token) {
     uint64_t call = token & ((UINT64_C(1) << TOKEN_CALL_BITS) - 1);
     writer_append(now_ns(), call, &(union body){.list = {.kind = KIND_CAUGHT}});
@@ -72,6 +78,7 @@ void failure_was_caught(uint64_t token) {
 
 void failures_in_child(void) {
     memset(&failures, 0, sizeof failures);
+    last_told = failures.last_told;
     has_held_failure = false;
 }
 
@@ -170,6 +177,10 @@ static void write_failure(const struct failure *failure, uint8_t flags,
     writer_append(failure->time, failure->call.seq, &body);
     if (is_first) note_keep_history(noted->note);
     latest_token = failure->call.seq | (uint64_t)(is_first ? noted->note : 0) << TOKEN_CALL_BITS;
+    if (flags & FAILURE_PROBED) return;
+    last_told = (struct told_failure){failure->call.seq, noted->note,          failure->code,
+                                      is_refused,        flags & FAILURE_DEAD, begin->bytes > 0};
+    failures.last_told = last_told;
 }
 
 /* One that only the recorder has seen, and the program may never ask for. */
@@ -186,6 +197,7 @@ static void settle(struct failure *failure, const struct raised *raised) {
     const struct begin_body *begin = &call->body.begin;
     int32_t code = failure->code;
     latest_token = 0;
+    last_told = failures.last_told = (struct told_failure){0};
     call_end(call, OUTCOME_FAILED, code, failure->time);
     totals_count_error(begin->device, begin->api, begin->expected, code);
     if (code == CL_DEVICE_NOT_FOUND) probes_forget_misses(); /* this failure tells of them */

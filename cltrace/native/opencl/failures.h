@@ -9,6 +9,14 @@ struct raised {
     const char *message;
     const char *kernel; /* whose argument it was setting, or NULL */
 };
+/* A failure that the program was told of. cltrace/attach/failures.py has the same fields. */
+struct told_failure {
+    uint64_t call; /* 0 if there is none */
+    uint32_t note;
+    int32_t code;
+    bool is_refused, is_dead, has_bytes;
+};
+struct told_failure failure_last_told(bool in_this_thread);
 RARE void failure_of_call(struct call *call, int32_t code);
 void failure_in_status(struct queue *queue, uint64_t call, int32_t code);
 RARE void failure_of_routine(struct call *call, const char *routine, int32_t code,

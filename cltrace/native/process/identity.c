@@ -38,6 +38,8 @@ void identity_describe(struct text *json, struct lineage lineage) {
     if (setting_is_on("CLTRACE_STALL_SECONDS"))
         text_add(json, ",\"stall_limit_ms\":%.0f",
                  recorder.stall_seconds < 1e9 ? recorder.stall_seconds * 1e3 : 1e12);
+    const char *run = getenv("_CLTRACE_DEBUG_RUN"); /* `pytest --cltrace` marks its own too */
+    if (run) text_field(json, "run", run, MAX_NAME);
     owner_describe(json);
     uint64_t now = now_ns();
     /* The kernel stamps its log with the raw clock, which NTP does not steer. */

@@ -1,7 +1,7 @@
 """Calls for a terminal, a line each."""
 
+from cltrace.brief import describe_work
 from cltrace.recording.calls import Call
-from cltrace.reporters.brief import describe_work
 from cltrace.text import format_bytes, format_seconds, iso_time, printable
 
 _CALL_COLUMNS = "{:<12} {:>7} {:>9}  {:<28} {:>9} {:>11}  {:<18} {}"

@@ -6,7 +6,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cltrace.reporters.brief import Brief
+from cltrace.brief import Brief
 from cltrace.text import printable
 
 
