@@ -1,101 +1,144 @@
-"""The shipped rules in a real Prometheus, over copies of one node's page, scaled to 1,000 nodes."""
+"""The shipped rules in a real Prometheus, over copies of one node's page, scaled to 1,000 nodes.
 
+BENCH_NODES is how many are really scraped. Each takes about 25 MB of Prometheus's memory.
+"""
+
+import os
 import re
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
 from benchmarks.common import Row
-from tests.dashboards.files import RULE_FILES, load
+from tests.dashboards.files import GROUPS
+from tests.dashboards.paging import running_pager
 from tests.support.prometheus import Prometheus, running_prometheus
 from tests.support.waiting import wait_for
 
-_FLEET, _INTERVAL, _ROUNDS = 1000, 10, 4
-_BY_SIZE = ("cltrace-counts-by-size", "cltrace-peers")
-_GROWING = re.compile(r"^(cltrace_(?:launches|commands)_total\{.*\}) \S+$", re.M)
+_FLEET = 1000
+_NODES = int(os.environ.get("BENCH_NODES", 50))
+_INTERVAL = max(15, _NODES * 3 // 10)
+_ROUNDS = 4
+# A query costs more as its series fill, so the first scrapes bring 45 minutes of samples.
+_PAST_SCRAPES, _SAMPLES_IN_EACH, _SECONDS_APART = 3, 60, 15
+_RISING = re.compile(
+    r"^(cltrace_(?:(?:launches|calls|commands|records|device_seconds|transfer_bytes)_total"
+    r"|\w+_(?:bucket|count|sum)|exporter_last_round\w+)(?:\{.*\})?) \S+$",
+    re.M,
+)
 
 
-class Cost(NamedTuple):
-    cpu: float  # seconds for one evaluation, and one scrape of what the rules read
-    slowest_group: float
-    recorded_series: float
+def _rising(page: str) -> list[bytes]:
+    """Cut where the time goes, as the value of each counter that healthy work raises."""
+    return _RISING.sub("\\1 \0", page).encode().split(b"\0")
+
+
+class _Nodes(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, page: str) -> None:
+        super().__init__(("127.0.0.1", 0), _Scrape)
+        self.present = _rising(page)
+        self.scrapes = Counter[str]()
+        read = set(re.findall(r"(?:cltrace|process)_\w+", str(GROUPS)))
+        lines = [line for line in page.splitlines(True) if re.split("[{ ]", line)[0] in read]
+        self._read = _rising("".join(lines))
+        self._began = int(time.time()) - _PAST_SCRAPES * _SAMPLES_IN_EACH * _SECONDS_APART
+
+    def page(self, node: str) -> bytes:
+        number = self.scrapes[node]
+        self.scrapes[node] += 1
+        if number >= _PAST_SCRAPES:
+            return (b"%d" % time.time()).join(self.present)
+        samples = range(number * _SAMPLES_IN_EACH, (number + 1) * _SAMPLES_IN_EACH)
+        times = [self._began + sample * _SECONDS_APART for sample in samples]
+        return b"".join(
+            (b"%d" % at).join(self._read).replace(b"\n", b" %d000\n" % at) for at in times
+        )
+
+
+class _Scrape(BaseHTTPRequestHandler):
+    server: _Nodes
+
+    def do_GET(self) -> None:
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(self.server.page(self.path))
+
+    def log_message(self, *_: Any) -> None:
+        pass
 
 
 @contextmanager
-def _serving(page: str) -> Iterator[str]:
-    pieces = _GROWING.sub("\\1 \0", page).split("\0")
-
-    class Node(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(str(int(time.time())).join(pieces).encode())
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Node) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def _cpu_seconds(prometheus: Prometheus) -> float:
-    return float(re.findall(r"^process_cpu_seconds_total (.+)", prometheus.own_metrics(), re.M)[0])
-
-
-def _simulate(page: str, groups: list[dict[str, Any]], nodes: int) -> Cost:
-    """The nodes serve only what these groups read. All groups run in every round."""
-    read = set(re.findall(r"cltrace_\w+", str(groups)))
-    page = "".join(line for line in page.splitlines(True) if re.split("[{ ]", line)[0] in read)
-    with tempfile.TemporaryDirectory() as place, _serving(page) as address:
+def _watching(nodes: _Nodes) -> Iterator[Prometheus]:
+    """Every group runs in every round, also the one that ships with a longer interval."""
+    address = f"127.0.0.1:{nodes.server_port}"
+    targets = [
+        {"targets": [address], "labels": {"instance": f"gpu{n}", "__metrics_path__": f"/{n}"}}
+        for n in range(_NODES)
+    ]
+    job = {"job_name": "nodes", "scrape_timeout": f"{_INTERVAL}s", "static_configs": targets}
+    with tempfile.TemporaryDirectory() as place, running_pager("45s") as (alertmanager, _):
         rules = Path(place, "rules.yml")
-        paced = [{"name": group["name"], "rules": group["rules"]} for group in groups]
+        paced = [{"name": group["name"], "rules": group["rules"]} for group in GROUPS]
         rules.write_text(yaml.safe_dump({"groups": paced}))
-        targets = [{"targets": [address], "labels": {"instance": f"gpu{n}"}} for n in range(nodes)]
         with running_prometheus(
             rule_files=[rules],
+            alertmanager=alertmanager.address,
             scrape_interval=f"{_INTERVAL}s",
             evaluation_interval=f"{_INTERVAL}s",
-            more_jobs=[{"job_name": "nodes", "static_configs": targets}],
+            more_jobs=[job],
         ) as prometheus:
-            wait_for(lambda: prometheus.query(f"sum(up) == {nodes}"), "every node")
-            return _measure(prometheus, _FLEET / nodes)
+            yield prometheus
 
 
-def _measure(prometheus: Prometheus, scale: float) -> Cost:
-    time.sleep(2 * _INTERVAL)  # until every recorded series exists
-    before, slowest = _cpu_seconds(prometheus), []
-    for _ in range(_ROUNDS):
-        time.sleep(_INTERVAL)
-        groups = prometheus.api("rules")["groups"]
-        assert all(rule["health"] == "ok" for group in groups for rule in group["rules"]), groups
-        slowest.append(max(group["evaluationTime"] for group in groups))
-    cpu = (_cpu_seconds(prometheus) - before) / _ROUNDS
-    (recorded,) = prometheus.query('count({__name__=~"cltrace:.+"})')
-    return Cost(cpu * scale, median(slowest) * scale, recorded.value * scale)
+def _own(prometheus: Prometheus, name: str) -> float:
+    return sum(map(float, re.findall(rf"^{name}\S* (.+)", prometheus.own_metrics(), re.M)))
 
 
-def cost_of_rules(page: str) -> list[Row]:
-    groups = [group for path in RULE_FILES for group in load(path)["groups"]]
-    parts = (
-        ("Rules that page", [each for each in groups if each["name"] not in _BY_SIZE], 200),
-        ("Rules by size", [each for each in groups if each["name"] in _BY_SIZE], 4),
-    )
-    rows = []
-    for title, chosen, nodes in parts:
-        cost = _simulate(page, chosen, nodes)
-        rows += [
-            (f"{title}, {_FLEET:,} such nodes (from {nodes}): CPU", f"{cost.cpu:.1f} s a round"),
-            ("  their slowest group", f"{cost.slowest_group:.1f} s"),
-            ("  series that they record", f"{cost.recorded_series:,.0f}"),
-        ]
+def _measure(prometheus: Prometheus, what: str) -> list[Row]:
+    """The CPU time of the whole process: scrapes, rules, annotations, sending and garbage."""
+    time.sleep(2 * _INTERVAL)  # until every series and alert exists
+    names = ("process_cpu_seconds_total", "prometheus_rule_group_iterations_missed_total")
+    before = [_own(prometheus, name) for name in names]
+    time.sleep(_ROUNDS * _INTERVAL)
+    cpu, missed = (_own(prometheus, name) - then for name, then in zip(names, before, strict=True))
+    groups = prometheus.api("rules")["groups"]
+    rules = [rule for group in groups for rule in group["rules"]]
+    assert [rule["name"] for rule in rules if rule["health"] != "ok"] == []
+    assert not missed, "a group took longer than a round: lower BENCH_NODES"
+    assert prometheus.query(f"sum(min_over_time(up[{_ROUNDS * _INTERVAL}s])) == {_NODES}")
+    alerts = sum(len(rule.get("alerts", ())) for rule in rules)
+    slowest = max(groups, key=lambda group: group["evaluationTime"])
+    scale = _FLEET / _NODES
+    return [
+        (
+            f"Prometheus, {_FLEET:,} such nodes, {what}: CPU",
+            f"{cpu / _ROUNDS * scale:.0f} s a round",
+        ),
+        (f"  from {_NODES} real targets, with these alerts", f"{alerts:,}"),
+        (f"  its slowest group, {slowest['name']}", f"{slowest['evaluationTime'] * scale:.0f} s"),
+    ]
+
+
+def cost_of_rules(healthy_page: str, failing_page: str) -> list[Row]:
+    with _Nodes(healthy_page) as nodes, _watching(nodes) as prometheus:
+        threading.Thread(target=nodes.serve_forever, daemon=True).start()
+        wait_for(
+            lambda: nodes.scrapes.total() > (_PAST_SCRAPES + 1) * _NODES,
+            "the past to be scraped",
+            timeout=10 * _INTERVAL,
+        )
+        rows = _measure(prometheus, "healthy")
+        nodes.present = _rising(failing_page)
+        rows += _measure(prometheus, "one app faults on every GPU")
+        nodes.shutdown()
     return rows

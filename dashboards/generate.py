@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dashboards import counts, layout, reference, runbook
+from dashboards import layout, reference, rules, runbook
 from dashboards.boards import fleet, resets, sizes
 
 FOLDER = Path(__file__).resolve().parent
@@ -13,7 +13,7 @@ def generated_files() -> dict[Path, str]:
     metrics_page = FOLDER.parent / "docs/metrics.md"
     return {
         **{FOLDER / f"grafana/json/{board.uid}.json": layout.to_json(board) for board in BOARDS},
-        FOLDER / "prometheus/rules/counts.yml": counts.rule_file(),
+        FOLDER / "prometheus/rules/alerts.yml": rules.rule_file(),
         FOLDER.parent / "cltrace/reporters/html/templates/runbook.html": runbook.template(
             (FOLDER.parent / "docs/runbook.md").read_text()
         ),

@@ -14,27 +14,28 @@ from grafana_foundation_sdk.models.dashboard import (
     VariableSort,
 )
 
-from dashboards.model import Annotation, Board, ChoiceVariable, LabelVariable
+from dashboards.model import Annotation, Board, ChoiceVariable, LabelVariable, RepeatVariable
 from dashboards.panels import DATA_SOURCE, build_panel
 
 _TAG = "cltrace"
 
 
-def _label_variable(variable: LabelVariable) -> dashboard.QueryVariable:
+def _query_variable(variable: LabelVariable | RepeatVariable) -> dashboard.QueryVariable:
     built = (
         dashboard.QueryVariable(variable.name)
         .label(variable.name.capitalize())
         .datasource(DATA_SOURCE)
-        .query(f"label_values({variable.series}, {variable.label})")
         .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(VariableSort.ALPHABETICAL_ASC)
         .multi(True)
         .include_all(True)
         .current(VariableOption(True, ["All"], ["$__all"]))
     )
-    if variable.only_for_repeats:
-        return built.hide(VariableHide.HIDE_VARIABLE)
-    return built.all_value(".*")
+    if isinstance(variable, LabelVariable):
+        return built.query(f"label_values({variable.series}, {variable.label})").all_value(".*")
+    one_line = " ".join(variable.expr.split())  # Grafana's pattern for it ends at a line's end
+    built.query(f"query_result({one_line})").regex(f'/{variable.label}="(.+)"/')
+    return built.hide(VariableHide.HIDE_VARIABLE)
 
 
 def _choice_variable(variable: ChoiceVariable) -> dashboard.CustomVariable:
@@ -82,10 +83,10 @@ def to_json(board: Board) -> str:
         )
     )
     for variable in board.variables:
-        if isinstance(variable, LabelVariable):
-            built.with_variable(_label_variable(variable))
-        else:
+        if isinstance(variable, ChoiceVariable):
             built.with_variable(_choice_variable(variable))
+        else:
+            built.with_variable(_query_variable(variable))
     numbers = count(1)
     for title, panels in board.rows.items():
         built.with_row(dashboard.Row(title).id(next(numbers)))

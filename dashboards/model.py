@@ -54,7 +54,15 @@ class LabelVariable:
     name: str
     label: str
     series: str
-    only_for_repeats: bool = False
+
+
+@dataclass(frozen=True)
+class RepeatVariable:
+    """Hidden: the values of the one label of a query's result."""
+
+    name: str
+    label: str
+    expr: str
 
 
 @dataclass(frozen=True)
@@ -76,5 +84,5 @@ class Board:
     title: str
     description: str
     rows: Mapping[str, Sequence[Panel]]
-    variables: Sequence[LabelVariable | ChoiceVariable]
+    variables: Sequence[LabelVariable | RepeatVariable | ChoiceVariable]
     annotations: Sequence[Annotation]

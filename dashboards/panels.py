@@ -85,6 +85,7 @@ def _heatmap(panel: Heatmap) -> heatmap.Panel:
         .y_axis(heatmap.YAxisConfig().unit("sishort").axis_placement(common.AxisPlacement.LEFT))
         .tooltip(heatmap.HeatmapTooltip().mode(common.TooltipDisplayMode.SINGLE))
         .show_legend()
+        .interval("1m")  # launches are recorded once a minute
         .max_data_points(_STEPS)
     )
     if panel.repeat_for:

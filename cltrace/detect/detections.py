@@ -21,6 +21,8 @@ class Detections:
     refusals: dict[str, Counts] = field(default_factory=dict)
     # The incident that took the latest failure with each note. Repeats and echoes share notes.
     incident_by_note: dict[int, str] = field(default_factory=dict)
+    # The failures among `sizes`, by incident; under None, those whose records were lost.
+    sure_refusals: dict[str | None, Counts] = field(default_factory=dict)
     # An unknown ending of a process that was well: an incident only if the kernel log tells of it.
     unexplained: Death | None = None
 
@@ -33,3 +35,8 @@ class Detections:
         self.changed[facts.id] = facts
         if calls is not None:
             self.calls[facts.id] = calls
+
+    def add_sure_refusals(self, incident: str | None, counts: Counts) -> None:
+        if counts:
+            self.sizes += counts
+            self.sure_refusals.setdefault(incident, []).extend(counts)

@@ -142,7 +142,7 @@ class Detector:
         self._tallies.clear()  # once more, for the length of the run
         self.catch_up(None)
         self._found.sizes += self._sizes.count_held_back(None)
-        self._found.sizes += self._losses.lost_refusals()
+        self._found.add_sure_refusals(None, self._losses.lost_refusals())
         self._errors.count_lost_repeats(self._found)
 
     def finish_ended(self) -> None:

@@ -183,7 +183,7 @@ class Errors:
         # A driver also gives these codes to an innocent command, after a timeout or a reset.
         unsure = for_memory & ~_ALLOCATES[rows["api"]]
         sure = (for_size | (rows["api"] == records.LAUNCH)) & ~unsure
-        found.sizes += self._sizes.count(rows, failed=sure)
+        found.add_sure_refusals(error.id, self._sizes.count(rows, failed=sure))
         if counts := self._sizes.count(rows, failed=unsure):
             found.refusals.setdefault(error.id, []).extend(counts)
 

@@ -1,8 +1,7 @@
 """Is anything failing, where, and since when?"""
 
 from cltrace_exporter.metrics import catalogue as metric
-from dashboards.boards.common import ANNOTATIONS, RESET_KINDS, VARIABLES
-from dashboards.counts import recorded_name
+from dashboards.boards.common import ANNOTATIONS, VARIABLES
 from dashboards.model import Bars, Board, Lines, Query, Stat, Table
 from dashboards.promql import (
     RANGE,
@@ -12,23 +11,19 @@ from dashboards.promql import (
     of_apps,
     or_zero,
     select,
-    steady,
     sum_by,
 )
+from dashboards.rules.queries import with_own_app
 
 _WHERE = "instance, app, device, cause"
 _ANSWER = f"{_WHERE}, confidence, kernel, size, xid"
 _EXPORTERS_UP = (
-    'up{job="cltrace", instance=~"$instance"} '
-    'or up{instance=~"$instance"} and on (job, instance) cltrace:exporter:seen'
+    'up{job="cltrace", instance=~"$instance"} or up{instance=~"$instance"} '
+    f"and on (job, instance) last_over_time({select(metric.EXPORTER_INFO)}{RANGE})"
 )
-_NEW_INCIDENTS = select(metric.INCIDENTS, name=recorded_name(metric.INCIDENTS, "new"))
-# timestamp() needs a subquery, and each of its steps must cover what came since the one before.
-_FIRST_COUNTED_MS = (
-    f"min by ({_WHERE}) (min_over_time("
-    f"timestamp(count_over_time({_NEW_INCIDENTS}[1m]))[$__range:1m])) * 1000\n"
-    f"or max by ({_WHERE}) (timestamp(count_over_time({_NEW_INCIDENTS}[1m]))) * 1000"
-)
+_LAST_MS = f"max by ({_WHERE}) {of_apps(metric.LAST_INCIDENT)} * 1000 >= $__from"
+_FIRST_MS = f"min_over_time(({_LAST_MS})[$__range:1m])\nor {_LAST_MS}"
+_LOST_DEVICES = counted(metric.DRIVER_EVENTS, RANGE, "instance, device", 'kind="lost"')
 
 
 def _total(title: str, description: str, expr: str, red_from: float | None = 1) -> Stat:
@@ -54,13 +49,13 @@ _NOW = (
     ),
     _total(
         "Devices reset",
-        "Devices whose driver logged a hang, a reset or a loss in the time range, for any app.",
-        f"count({counted(metric.DRIVER_EVENTS, RANGE, 'instance, device', RESET_KINDS)})",
+        "Devices that hung, were reset or were lost in the time range, for any app.",
+        f"count({counted(metric.RESETS, RANGE, 'instance, device')}\nor {_LOST_DEVICES})",
     ),
     _total(
         "Stalls now",
         "Work that is making no progress at the end of the time range.",
-        sum_by("", steady(metric.STALLS)),
+        sum_by("", of_apps(metric.STALLS)),
     ),
     _total(
         "Traced processes",
@@ -80,14 +75,14 @@ _WHERE_AND_WHEN = (
     Table(
         title="What is failing",
         description="A row for each place and cause in the time range; click it for the incidents. "
-        "First is when one was first counted, to the minute. A row with only Last is a repeat of "
+        "First is right to the minute. A row without a count is a repeat of "
         "an older incident, or a cause that was revised after it was counted.",
         unit="short",
         width=24,
         labels=_WHERE.split(", "),
         queries=[
             Query("Incidents", counted(metric.INCIDENTS, RANGE, _WHERE)),
-            Query("First", _FIRST_COUNTED_MS, "dateTimeAsIso"),
+            Query("First", _FIRST_MS, "dateTimeAsIso"),
             Query("Last", latest_ms(metric.LAST_INCIDENT, _WHERE), "dateTimeFromNow"),
         ],
         sort_by="Last",
@@ -103,7 +98,7 @@ _WHERE_AND_WHEN = (
         queries=[
             Query(
                 "Last",
-                f"group by ({_ANSWER}) ({steady(metric.INCIDENT_INFO)})\n"
+                f"group by ({_ANSWER}) {of_apps(metric.INCIDENT_INFO)}\n"
                 f"* on ({_WHERE}) group_left () ({latest_ms(metric.LAST_INCIDENT, _WHERE)})",
             )
         ],
@@ -130,7 +125,7 @@ _WHERE_AND_WHEN = (
     ),
 )
 
-_PLACED = 'cltrace:app_on_device:failed1h{instance=~"$instance"}'
+_PLACED = with_own_app(select(metric.APP_FAILED, ignoring=("app", "device")))
 _LAST_HOUR = "It covers the hour up to the end of the time range, for all apps and devices."
 
 
@@ -185,7 +180,7 @@ _CODE_OR_CARD = (
         width=24,
         labels=_NOT_OK.split(", "),
         queries=[
-            Query("Devices", f"group by ({_NOT_OK}) ({steady(metric.DEVICE_HEALTH_INFO)} == 1)")
+            Query("Devices", f"group by ({_NOT_OK}) ({select(metric.DEVICE_HEALTH_INFO)} == 1)")
         ],
         sort_by="instance",
         links_to="incidents",
@@ -231,7 +226,7 @@ _DRIVERS = (
 
 _SOURCES_UP = f"avg_over_time({select(metric.SOURCE_UP)}{RANGE})"
 _LOST = counted(metric.RECORDS_LOST, STEP, "instance")
-_NONE = f"0 * group by (instance) (present_over_time({steady(metric.RECORDS_LOST)}{STEP}))"
+_NONE = f"0 * group by (instance) (present_over_time({select(metric.EXPORTER_INFO)}{STEP}))"
 _BLIND_SPOTS = (
     Table(
         title="Sources",

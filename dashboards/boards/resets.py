@@ -1,13 +1,14 @@
 """What did the driver do, and which failures came with it?"""
 
+from cltrace.detect.workload import DIMENSIONS
 from cltrace_exporter.metrics import catalogue as metric
+from dashboards.boards.by_size import WHOLE_FLEET, Sizes
 from dashboards.boards.common import ANNOTATIONS, VARIABLES
-from dashboards.model import Bars, Board, Query, Stat, Table
+from dashboards.model import Bars, Board, ChoiceVariable, Query, Stat, Table
 from dashboards.promql import RANGE, STEP, counted, latest_ms, or_zero, share
 
 _KINDS = {
-    "hang": ("Hangs", "Timeouts and lockups. The kernel that ran longest is the first suspect."),
-    "reset": ("Resets", "Resets of an engine or a device. NVIDIA's driver logs only the hang."),
+    "hang": ("Hangs", "The resets for which the driver logged a timeout or a lockup."),
     "fault": ("Faults", "Illegal accesses or instructions, by any process, traced or not."),
     "lost|hardware": ("Lost or broken", "Lost devices and hardware errors. No code change helps."),
 }
@@ -20,6 +21,13 @@ def _share_with_reset(by: str) -> str:
 
 
 _TOTALS = (
+    Stat(
+        title="Resets",
+        description="What CltraceDriverReset pages for: each hang or reset that the driver logged, "
+        "or that only an incident shows. Counted over the time range.",
+        unit="short",
+        queries=[Query("Resets", or_zero(counted(metric.RESETS, RANGE)))],
+    ),
     *(
         Stat(
             title=title,
@@ -99,11 +107,29 @@ _DETAILS = (
     ),
 )
 
+_BY_SIZE = (
+    Table(
+        title="Resets by size",
+        description="Every size of each kernel that the watchdog ended in the time range. If "
+        f"resets begin above a size, split the work there. {WHOLE_FLEET}",
+        unit="short",
+        width=24,
+        labels=["app", "kernel", "size_class"],
+        queries=Sizes('cause="watchdog_timeout"', ignoring=("kernel", "cause")).columns(),
+        sort_by="size_class",
+    ),
+)
+
 BOARD = Board(
     uid="cltrace-resets",
     title="cltrace: Driver resets",
     description="What the drivers did, and which failures came with it.",
-    variables=VARIABLES,
+    variables=(*VARIABLES, ChoiceVariable("dimension", DIMENSIONS)),
     annotations=ANNOTATIONS,
-    rows={"Driver events": _TOTALS, "Failures around them": _OVER_TIME, "Where": _DETAILS},
+    rows={
+        "Driver events": _TOTALS,
+        "Failures around them": _OVER_TIME,
+        "Where": _DETAILS,
+        "Do resets begin above a size?": _BY_SIZE,
+    },
 )

@@ -2,57 +2,67 @@
 
 from cltrace.detect.workload import DIMENSIONS
 from cltrace_exporter.metrics import catalogue as metric
+from dashboards.boards.by_size import WHOLE_FLEET, Sizes
 from dashboards.boards.common import ANNOTATIONS, VARIABLES
-from dashboards.counts import recorded_name
-from dashboards.model import Board, ChoiceVariable, Heatmap, LabelVariable, Lines, Query, Table
-from dashboards.promql import RANGE, STEP, counted, known, of_apps, select, share, steady, sum_by
+from dashboards.model import (
+    Board,
+    ChoiceVariable,
+    Heatmap,
+    LabelVariable,
+    Lines,
+    Query,
+    RepeatVariable,
+    Table,
+)
+from dashboards.promql import RANGE, of_apps, select, sum_by
+from dashboards.rules.recorded import LAUNCHES_A_MINUTE, rate_elsewhere
 
 _DEVICE = "{{instance}} {{device}}"
 _KERNEL = "{{app}} {{kernel}} on " + _DEVICE
-_FAILURES = select(metric.LAUNCH_FAILURES, name=recorded_name(metric.LAUNCH_FAILURES, "new"))
+_SAME_WORK = "app, kernel, size_class"
+_SIZES = Sizes()
 
-
-def _rate_by_size(*matchers: str) -> Query:
-    # With one row that is no number, Grafana would order them all as text.
-    matchers = (*matchers, 'size_class!="other"')
-    failures = counted(metric.LAUNCH_FAILURES, STEP, "size_class", *matchers)
-    launches = counted(metric.LAUNCHES, STEP, "size_class", *matchers)
-    # Hidden cells keep the steps evenly spaced, which the heatmap assumes.
-    idle = f"-{known(metric.LAUNCHES, 'size_class', *matchers)}"
-    return Query("{{size_class}}", f"{share(failures, launches)}\nor {idle}")
-
-
-def _columns(by: str, only: str = "") -> list[Query]:
-    failures = counted(metric.LAUNCH_FAILURES, RANGE, by)
-    launches = counted(metric.LAUNCHES, RANGE, by)
-    return [
-        Query("Launches", f"{launches}{only}"),
-        Query("Failures", f"({failures} or 0 * {launches}){only}"),
-        Query("Failure rate", f"({share(failures, launches)}){only}", "percentunit"),
-    ]
-
-
-def _failing(by: str) -> str:
-    return f"\nand on ({by}) {counted(metric.LAUNCH_FAILURES, RANGE, by)}"
-
-
-_BY_SIZE = (
+_EACH_APP = (
     Heatmap(
-        title="Failure rate by size",
-        description="The share of launches that failed, over the chosen kernels. A row holds the "
-        "sizes up to its power of two; an empty cell had no launch. Failures only in the top rows "
-        "point to a limit, and failures in every row to something other than size.",
+        title="Failure rate by size in $failing_app",
+        description="The share of launches that failed, over the app's kernels that have failed. "
+        "A row holds the sizes up to its power of two; an empty cell had no launch. Failures only "
+        "in the top rows point to a limit, and failures in every row to something other than size. "
+        f"Choose one Cause to see where it begins. {WHOLE_FLEET}",
         unit="percentunit",
-        queries=[_rate_by_size()],
+        width=24,
+        queries=[_SIZES.rate_over_time('app=~"$failing_app"', 'kernel=~"$failing_kernel"')],
+        repeat_for="failing_app",
     ),
+)
+
+_FAILURES_BY_CAUSE = _SIZES.failures(RANGE, f"{_SAME_WORK}, cause")
+_BY_SIZE = (
     Table(
         title="Failure rate by kernel and size",
         description="Every size of each kernel that failed in the time range. The limit lies "
         "between the last size that passes and the first that fails. A failure with several "
-        "suspects counts for each.",
+        f"suspects counts for each. {WHOLE_FLEET}",
         unit="short",
-        labels=["app", "kernel", "size_class"],
-        queries=_columns("app, kernel, size_class", _failing("app, kernel")),
+        labels=_SAME_WORK.split(", "),
+        queries=_SIZES.columns(),
+        sort_by="size_class",
+    ),
+    Table(
+        title="Causes by size",
+        description="The sizes at which each cause struck in the time range. A kernel can meet the "
+        f"watchdog at one size, and run out of memory at the next. {WHOLE_FLEET}",
+        unit="short",
+        labels=[*_SAME_WORK.split(", "), "cause"],
+        queries=[
+            Query("Failures", _FAILURES_BY_CAUSE),
+            Query(
+                "Failure rate",
+                f"clamp_max({_FAILURES_BY_CAUSE}\n/ on ({_SAME_WORK}) group_left () "
+                f"{_SIZES.launches(RANGE, _SAME_WORK)}, 1)",
+                "percentunit",
+            ),
+        ],
         sort_by="size_class",
     ),
 )
@@ -60,16 +70,20 @@ _BY_SIZE = (
 _EACH_KERNEL = (
     Heatmap(
         title="Failure rate by size: $failing_kernel",
-        description="The share of this kernel's launches that failed, by size. An edge that moves "
-        "down over time suggests a leak, or another process taking memory.",
+        description="The share of this kernel's launches that failed, by size, in the chosen apps "
+        "that have failed. An edge that moves down over time suggests a leak, or another process "
+        f"taking memory. {WHOLE_FLEET}",
         unit="percentunit",
         width=24,
-        queries=[_rate_by_size('kernel=~"$failing_kernel"')],
+        queries=[_SIZES.rate_over_time('app=~"$failing_app"', 'kernel=~"$failing_kernel"')],
         repeat_for="failing_kernel",
     ),
 )
 
-_MEMORY = steady(metric.DEVICE_MEMORY)
+_MEMORY = f"max by (instance, device) ({select(metric.DEVICE_MEMORY)})"
+_OF_MEMORY = f" / on (instance, device) group_left () ({_MEMORY} > 0)"
+_ALL_LIVE = sum_by("instance, device", select(metric.MEMORY_LIVE, ignoring=("app",)))
+_IN_USE = f"{select(metric.DEVICE_MEMORY_USED)} or on (instance, device) {_ALL_LIVE}"
 _LIMITS = (
     Lines(
         title="Memory against the limit",
@@ -82,14 +96,11 @@ _LIMITS = (
             *(
                 Query(
                     f"{{{{app}}}} {name} on {_DEVICE}",
-                    f"{of_apps(gauge)} / on (job, instance, device) group_left () ({_MEMORY} > 0)",
+                    of_apps(gauge) + _OF_MEMORY,
                 )
                 for name, gauge in (("live", metric.MEMORY_LIVE), ("peak", metric.MEMORY_PEAK))
             ),
-            Query(
-                f"in use on {_DEVICE}",
-                select(metric.DEVICE_MEMORY, name="cltrace:device_memory_used:ratio"),
-            ),
+            Query(f"in use on {_DEVICE}", f"({_IN_USE}){_OF_MEMORY}"),
         ],
     ),
     Lines(
@@ -113,7 +124,8 @@ _LIMITS = (
     ),
     Lines(
         title="Longest run",
-        description="The ten longest runs of the last 5 to 10 minutes, with the watchdog's limit "
+        description="The ten apps and devices with the longest run of the last 5 to 10 minutes, by "
+        "its kernel, with the watchdog's limit "
         "where it is known. Without CLTRACE_DEVICE_TIMING=1 they are as polled, and can read high.",
         unit="s",
         queries=[
@@ -141,16 +153,24 @@ _TIME = (
     ),
 )
 
-_SAME_WORK = "app, kernel, size_class"
+_PLACE = f"{_SAME_WORK}, instance, device"
+_FAILED_HERE = sum_by(_PLACE, of_apps(metric.RECENT_SIZED_FAILURES))
+_RAN_HERE = sum_by(_PLACE, of_apps(metric.RECENT_SIZED_LAUNCHES))
 _DEVICES = (
     Table(
         title="Device against device",
-        description="Each kernel and size that failed anywhere, on every device that ran it. One "
-        "device failing alone points to the card or its driver; all alike, to the code.",
+        description="Each device on which a kernel failed in the hour up to the end of the time "
+        "range, by work-items, beside the rate on all other devices. One device failing alone "
+        "points to the card or its driver; all alike, to the code.",
         unit="short",
         width=24,
-        labels=[*_SAME_WORK.split(", "), "instance", "device"],
-        queries=_columns(f"{_SAME_WORK}, instance, device", _failing(_SAME_WORK)),
+        labels=_PLACE.split(", "),
+        queries=[
+            Query("Launches", _RAN_HERE),
+            Query("Failures", _FAILED_HERE),
+            Query("Failure rate", f"{_FAILED_HERE} / {_RAN_HERE}", "percentunit"),
+            Query("Elsewhere", rate_elsewhere(_FAILED_HERE, _RAN_HERE), "percentunit"),
+        ],
         sort_by="kernel",
         links_to="incidents",
     ),
@@ -162,14 +182,15 @@ BOARD = Board(
     description="Whether failures come with bigger workloads, and which limit they meet.",
     variables=(
         *VARIABLES,
-        LabelVariable(
-            "kernel", "kernel", 'cltrace:launches:seen{instance=~"$instance", app=~"$app"}'
-        ),
+        LabelVariable("kernel", "kernel", f'{LAUNCHES_A_MINUTE}{{app=~"$app"}}'),
+        LabelVariable("cause", "cause", metric.LAUNCH_FAILURES.name),
         ChoiceVariable("dimension", DIMENSIONS),
-        LabelVariable("failing_kernel", "kernel", _FAILURES, only_for_repeats=True),
+        RepeatVariable("failing_app", "app", _SIZES.failures(RANGE, "app")),
+        RepeatVariable("failing_kernel", "kernel", _SIZES.failures(RANGE, "kernel")),
     ),
     annotations=ANNOTATIONS,
     rows={
+        "Each app that failed": _EACH_APP,
         "Failures by size": _BY_SIZE,
         "Limits": _LIMITS,
         "Time": _TIME,

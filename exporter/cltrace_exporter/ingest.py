@@ -10,7 +10,7 @@ from cltrace.recording import layout
 from cltrace.recording.reader import RecordingError
 from cltrace_exporter.ledger import Ledger
 from cltrace_exporter.metrics import tally
-from cltrace_exporter.metrics.series import SeriesSet
+from cltrace_exporter.metrics.series import UNKNOWN_CAUSE, SeriesSet
 from cltrace_exporter.parts.blind_spots import BlindSpotLog
 from cltrace_exporter.parts.copies import Copies
 from cltrace_exporter.parts.hazards import Hazards
@@ -38,7 +38,7 @@ class Ingest:
         recording = process.recording
         self.ledger.owner_label.note_process(recording.identity)
         records = self._count_records(process, now_ns)
-        if process.count_header(self.series) or records:
+        if process.count_header(self.series, self.ledger.recent.note_out_of_resources) or records:
             self.recordings.note_progress(recording.id)
         if process.has_ended:
             process.finish()
@@ -63,11 +63,13 @@ class Ingest:
 
     def _count_records(self, process: FollowedProcess, now_ns: int) -> int:
         recording = process.recording
+        app = recording.identity.app
+        owner = self.ledger.owner_label.of(recording.identity.owner)
         records = 0
         for batch in process.read(now_ns):
             age = self.wall_clock() - recording.cells[layout.WALL_AT_HEARTBEAT] / 1e9
             longest = self.longest if process.alive or age < _RECENT_SECONDS else None
-            tally.count_batch(self.series, longest, recording.identity.app, recording.names, batch)
+            tally.count_batch(self.series, longest, app, owner, recording.names, batch)
             self.spans.send_batch(recording, batch)
             records += batch.records + batch.lost
         return records
@@ -87,7 +89,11 @@ class Ingest:
             tally.count_remainders(self.series, app, recording.names, found.remainders)
             self.recordings.note_progress(recording.id)
         if found.changed or found.withdrawn or found.sizes or found.unexplained:
-            tally.count_sizes(self.series, found.sizes)
+            recent = self.ledger.recent
+            recent.count_sizes(recording.identity, found.sizes)
+            for incident, refusals in found.sure_refusals.items():
+                if incident not in found.changed:  # the ledger counts the others
+                    recent.count_failures(recording.identity, refusals, UNKNOWN_CAUSE)
             if self.ledger.absorb(found, now_ns):
                 # One that has ended is copied when it has been read, and only then.
                 process.progress.copy_due = True

@@ -1,10 +1,11 @@
 """Judges incidents as evidence comes, and counts each incident and driver event once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from cltrace.confidence import CONFIRMED
 from cltrace.detect.detections import Detections
 from cltrace.detect.facts import DeviceUse, Error, Facts, HostView, Stall
+from cltrace.detect.workload import Counts
 from cltrace.diagnosis.diagnosis import Judgement
 from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.incident import Incident
@@ -19,10 +20,10 @@ from cltrace.store.store import Store, Uncounted
 from cltrace_exporter.cards import Cards
 from cltrace_exporter.delivery.announcer import Announcer
 from cltrace_exporter.metrics import catalogue as metric
-from cltrace_exporter.metrics import tally
 from cltrace_exporter.metrics.latest import Judged
 from cltrace_exporter.metrics.owners import OwnerLabel
 from cltrace_exporter.metrics.series import Labels, SeriesSet
+from cltrace_exporter.parts.recent import Recent
 from cltrace_exporter.sources.watch import DriverWatch
 
 GRACE_NS = 3_000_000_000
@@ -31,7 +32,6 @@ _IN_MEMORY = 1000
 _REJUDGED = 50
 _MAX_WITH_CALLS = 200
 _MEMORY_READING_NS = 5_000_000_000
-# Longer than any alert looks back.
 _RECENT_NS = 15 * 60 * 1_000_000_000
 
 
@@ -50,11 +50,15 @@ class _Tracked:
 
     judgement: Judgement | None = None
     count_by_ns: int | None = None  # None once it has been counted
+    counted_at: float = 0  # by the wall clock, if it was in this run
     is_sized: bool = False  # an earlier release has put its failures among the sizes
     needs_judging: bool = False
     needs_saving: bool = False
     calls: list[Call] | None = None  # that led to it; kept until they are saved and it is counted
     has_new_calls: bool = False
+    refusals: Counts = field(
+        default_factory=list
+    )  # by size; they wait for the next verdict's cause
 
     @property
     def is_counted(self) -> bool:
@@ -80,6 +84,7 @@ class Ledger:
         self.ignored = ignored
         self.casebook = casebook
         self.owner_label = owner_label
+        self.recent = Recent(store, series, owner_label)
         self._series = series
         self._watch = watch
         self.announcer = announcer
@@ -122,12 +127,14 @@ class Ledger:
         for key in found.withdrawn:
             if (gone := self._entries.pop(key, None)) and gone.judgement:
                 self.announcer.withdraw(self.casebook.facts[key], gone.judgement)
+                self.recent.withdraw(Judged(self.casebook.facts[key], gone.judgement.incident))
             self._withdrawn.add(key)
             self.has_news = True
         for key, facts in found.changed.items():
             known = self.casebook.facts.get(key)
             entry = self._entries.setdefault(key, _Tracked())
             entry.needs_judging = True
+            entry.refusals += found.sure_refusals.get(key, [])
             if key in found.calls and (known is None or known.kind != facts.kind):
                 found.changed[key] = replace(facts, host=self._host_view(facts, now_ns))
                 entry.count_by_ns = now_ns + GRACE_NS
@@ -189,7 +196,9 @@ class Ledger:
 
     def _count_event(self, event: DriverEvent, before: DriverEvent | None) -> None:
         counted = () if before is None or before.historic else before.kinds
-        for kind in () if event.historic else set(event.kinds) - set(counted):
+        new_kinds = set() if event.historic else set(event.kinds) - set(counted)
+        self.recent.note_event(event, new_kinds)
+        for kind in new_kinds:
             labels = (event.pci or "unknown", event.driver, kind)
             self._series.add(metric.DRIVER_EVENTS, labels)
             self._series.set(metric.LAST_DRIVER_EVENT, labels, self._series.now())
@@ -220,9 +229,15 @@ class Ledger:
         entry.judgement = judgement
         entry.needs_judging = False
         entry.needs_saving |= before is None or incident != before.incident or entry.has_new_calls
+        self.recent.count_failures(facts.process, entry.refusals, incident.cause)
+        entry.refusals = []
+        if before is not None and before.incident.cause != incident.cause:
+            self.recent.withdraw(Judged(facts, before.incident))
         if self.is_ignored(incident.id):
+            self.recent.note_ignored(Judged(facts, incident))
             return
         if not entry.is_counted:
+            self.recent.await_verdict(Judged(facts, incident))
             self.announcer.draft(facts, judgement)
             return
         if before is not None and self.ignored.has_incident(before.incident):
@@ -230,7 +245,9 @@ class Ledger:
             self._count(entry, judgement)  # it has proved to be something else
             return
         self.announcer.revise(facts, judgement, before.incident if before else None)
-        tally.count_sizes(self._series, self.casebook.count_failures(judgement, False))
+        failures = self.casebook.count_failures(judgement, False)
+        self.recent.count_failures(facts.process, failures, incident.cause)
+        self.recent.note_incident(Judged(facts, incident), at=None)
         if before is not None:
             earlier = before.incident
             self.has_news |= incident.cause != earlier.cause or isinstance(facts, Stall)
@@ -241,7 +258,7 @@ class Ledger:
                 earlier.cause,
                 earlier.repeats,
             ):
-                self._stamp(facts, incident)
+                self._stamp(entry, facts, incident)
 
     def _count(self, entry: _Tracked, judgement: Judgement) -> None:
         incident = judgement.incident
@@ -252,13 +269,15 @@ class Ledger:
         entry.is_sized = False
         entry.release_calls()
         if self.ignored.has_incident(incident):
+            self.recent.note_ignored(Judged(facts, incident))
             return
         self._series.add(metric.INCIDENTS, _labels(incident))
         self.owner_label.count_incident(incident)
         if _has_reset(incident):
             self._series.add(metric.INCIDENTS_WITH_RESET, (incident.app, incident.device))
-        tally.count_sizes(self._series, failures)
-        self._stamp(facts, incident)
+        self.recent.count_failures(facts.process, failures, incident.cause)
+        entry.counted_at = self._series.now()
+        self._stamp(entry, facts, incident)
         self.announcer.settle(facts, judgement)
 
     def announce_uncounted(self) -> None:
@@ -283,10 +302,12 @@ class Ledger:
         refusals = {k: list(own) for k, own in self.casebook.refusals.items() if only in (None, k)}
         return Uncounted(keys, refusals, [key for key in keys if self._entries[key].is_sized])
 
-    def _stamp(self, facts: Facts, incident: Incident) -> None:
+    def _stamp(self, entry: _Tracked, facts: Facts, incident: Incident) -> None:
         goes_on = incident.repeats > 1 or isinstance(facts, Stall)
         latest = facts.last_wall_ns if goes_on else facts.wall_ns
         self._series.raise_to(metric.LAST_INCIDENT, _labels(incident), latest / 1e9)
+        # One that was read late is news all the same. A new verdict on an old one is not.
+        self.recent.note_incident(Judged(facts, incident), max(latest / 1e9, entry.counted_at))
 
     def is_ignored(self, key: str) -> bool:
         entry = self._entries.get(key)

@@ -1,20 +1,21 @@
 """One recording that the exporter follows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from cltrace.detect.detector import Counted, Detector
 from cltrace.detect.facts import Facts
 from cltrace.recording import layout
 from cltrace.recording.assembler import Batch
-from cltrace.recording.codes import code_name
+from cltrace.recording.codes import OUT_OF_RESOURCES, code_name
 from cltrace.recording.hazard_entries import HazardTally
-from cltrace.recording.model import UNNAMED
+from cltrace.recording.model import UNNAMED, Identity
 from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.series import SeriesSet
 
+NoteErrors = Callable[[Identity, str, int], None]  # the process, the device and how many
 _BATCHES_PER_ROUND = 4
 _IDLE_LOOK_NS = 1_000_000_000
 
@@ -123,7 +124,7 @@ class FollowedProcess:
             self.progress.errors = {}
             self.progress.counted = Counted()
 
-    def count_header(self, series: SeriesSet) -> bool:
+    def count_header(self, series: SeriesSet, note_out_of_resources: NoteErrors) -> bool:
         """Count what the header holds exactly. Returns whether there were new errors."""
         recording = self.recording
         progress = self.progress
@@ -139,6 +140,8 @@ class FollowedProcess:
                 code = code_name(key.code) if key.code else UNNAMED
                 labels = (app, names.device(key.device).label, names.api(key.api), code)
                 series.add(metric.EXPECTED_ERRORS if key.expected else metric.ERRORS, labels, added)
+                if key.code == OUT_OF_RESOURCES and not key.expected:
+                    note_out_of_resources(recording.identity, labels[1], added)
                 has_new_errors = True
         if len(names.devices) != self._devices_known or self.has_ended:
             self.count_devices(series)

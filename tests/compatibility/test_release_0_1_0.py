@@ -2,9 +2,11 @@
 
 import gzip
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from cltrace import hazards
 from cltrace.diagnosis import causes
@@ -59,12 +61,24 @@ def test_a_capsule_replays_to_the_same_findings(released, simulator, capsule):
     assert cut_to(ask("replay", capsule, exit_code=3)["findings"], expected) == expected
 
 
+def counts(lines):
+    """But for the labels that launches have lost since, and that their failures have gained."""
+    changed = {"cltrace_launches_total": "device", "cltrace_launch_failures_total": "cause"}
+    totals = Counter()
+    for family in text_string_to_metric_families("\n".join(lines)):
+        for each in family.samples:
+            each.labels.pop(changed.get(each.name), None)
+            totals[each.name, frozenset(each.labels.items())] += each.value
+    return totals
+
+
 def test_an_exporter_carries_on_from_the_store_and_counts_nothing_twice(released):
     released.kernel_log.write_text("")  # to the exporter, an unpacked log is a new one
     ages = ("--state-days", 10**6, "--keep-days", 10**6)
     with running_exporter(released, *ages, "--watchdog-seconds", 1.2) as exporter:
         exporter.wait_until_read(released)
-        assert set(ANSWERS["counters"]) - set(exporter.get("/metrics").splitlines()) == set()
+        served = counts(exporter.get("/metrics").splitlines())
+        assert counts(ANSWERS["counters"]).items() <= served.items()
         for route, question in (("/incidents", "explain"), ("/hazards", "hazards")):
             served = json.loads(exporter.get(route, {"Accept": "application/json"}))
             assert {x["id"] for x in served} == {x["id"] for x in ANSWERS["state"][question]}

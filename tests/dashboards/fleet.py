@@ -1,21 +1,18 @@
 """Six nodes, a Prometheus with the shipped rules, an Alertmanager, and what happens to them."""
 
 import json
-import operator
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import yaml
-
-from tests.dashboards.files import RULE_FILES, load
+from tests.dashboards.files import paced_rules
 from tests.dashboards.paging import running_pager
 from tests.dashboards.past import fill_with_old_counts
 from tests.support import cases
 from tests.support.exporter import running_exporter
 from tests.support.hazard_facts import add_race
 from tests.support.programs import Lab, resume, until_paused
-from tests.support.prometheus import running_prometheus
+from tests.support.prometheus import let_the_rules_run, running_prometheus
 from tests.support.synthetic import Synthetic
 from tests.support.waiting import free_port, wait_for
 
@@ -111,18 +108,6 @@ def _at_once(*steps):
             done.result()
 
 
-def _rule_files(place):
-    """The shipped rules, all at the test's pace, and the site's own link to Grafana."""
-    groups = [group for path in RULE_FILES for group in load(path)["groups"]]
-    link = {"record": "cltrace:own:link", "expr": "vector(1)"}
-    groups.append(
-        {"name": "own", "rules": [link | {"labels": {"to": "grafana", "url": GRAFANA_URL}}]}
-    )
-    paced = [{"name": group["name"], "rules": group["rules"]} for group in groups]
-    (place / "rules.yml").write_text(yaml.safe_dump({"groups": paced}))
-    return [place / "rules.yml"]
-
-
 class Fleet:
     """gpu1 has counts from before Prometheus began; gpu6 is down until it has failed. Every other
     node is scraped with `honor_labels`, so the target's `app` meets the metrics' in both ways."""
@@ -147,7 +132,7 @@ class Fleet:
         ]
         self.prometheus = stack.enter_context(
             running_prometheus(
-                rule_files=_rule_files(place),
+                rule_files=[paced_rules(place, [("link", {"to": "grafana", "url": GRAFANA_URL})])],
                 alertmanager=self.alertmanager.address,
                 scrape_interval="1s",
                 evaluation_interval="1s",
@@ -166,29 +151,21 @@ class Fleet:
         wait_for(lambda: self.prometheus.query(expr), expr)
 
     def let_the_rules_see(self, *nodes):
-        """Until a scrape from after this moment has been through each file of rules in turn."""
+        """Until a scrape from after this moment has been through the rules."""
         for node in nodes:
             node.exporter.wait_until_read(node.lab)
         names = "|".join(node.name for node in nodes)
         last_round = f'cltrace_exporter_last_round_timestamp_seconds{{instance=~"{names}"}}'
         self.wait_until(f"count({last_round} > {time.time()}) == {len(nodes)}")
-        for _ in RULE_FILES:
-            self._let_every_group_run()
-
-    def _let_every_group_run(self):
-        def last_runs():
-            return [group["lastEvaluation"] for group in self.prometheus.api("rules")["groups"]]
-
-        before = last_runs()
-        wait_for(lambda: all(map(operator.ne, before, last_runs())), "every group of rules to run")
+        let_the_rules_run(self.prometheus)
 
     def run_healthy_traffic(self):
         for node in (self.gpu1, self.gpu5):
             node.lab.run(_HEALTHY, env=node.env("steady"))
-        self.wait_until('cltrace:incidents:seen{app="steady", instance="gpu1"}')
+        self.wait_until('cltrace_incidents_total{exported_app="steady", instance="gpu1"}')
         self.gpu1.stop()
         self.wait_until('up{instance="gpu1"} == 0')
-        self._let_every_group_run()
+        let_the_rules_run(self.prometheus)
         self.gpu1.start()
         self.let_the_rules_see(self.gpu1, self.gpu5)
 

@@ -12,7 +12,8 @@ _ROUND_STEPS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 360
 
 def values(fleet, **chosen):
     return {
-        **dict.fromkeys(("instance", "app", "device", "kernel", "failing_kernel"), ".*"),
+        **dict.fromkeys(("instance", "app", "device", "kernel", "cause"), ".*"),
+        **dict.fromkeys(("failing_app", "failing_kernel"), ".*"),
         "dimension": "bytes",
         "__range": "6h",
         "__rate_interval": "10s",
@@ -44,6 +45,10 @@ def shown(fleet, title, by="", name=None, reduce=sum, **chosen):
 
 
 def variable_values(fleet, variable):
+    if found := re.fullmatch(r"query_result\((.+)\)", variable["query"]):
+        rows = fleet.prometheus.query(interpolate(found[1], values(fleet)))
+        lines = [",".join(f'{k}="{v}"' for k, v in row.labels.items()) for row in rows]
+        return sorted(re.search(variable["regex"][1:-1], f"{{{line}}} 1 1")[1] for line in lines)
     series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
     match = {"match[]": interpolate(series, values(fleet))}
     return fleet.prometheus.api(f"label/{label}/values", **match)

@@ -43,3 +43,13 @@ def alerts_in(notifications, **labels):
         for alert in notification["alerts"]
         if labels.items() <= alert["labels"].items()
     ]
+
+
+def sent(notifications):
+    """The alerts in the latest notification of each receiver and group that has ever had one."""
+    latest = {}
+    for each in list(notifications):
+        group = " ".join(text for _, text in sorted(each["groupLabels"].items()))
+        names = sorted(alert["labels"]["alertname"] for alert in each["alerts"])
+        latest[f"{each['receiver']}: {group}"] = names
+    return latest

@@ -33,7 +33,7 @@ def fill_with_old_counts(state_folder):
             series.observe(metric, labels, [1] * (len(catalogue.BUCKETS) + 2))
         elif labels and metric is not catalogue.LINK_INFO:
             series.set(metric, labels, gauges.get(metric, 0))
-    series.add(catalogue.LAUNCHES, ("old", "old", "old", "bytes", "other"))
+    series.add(catalogue.LAUNCHES, ("old", "old", "bytes", "other"))
     state_folder.mkdir()
     with Store(state_folder / FILE_NAME, writable=True) as store, store.transaction(durable=False):
         store.put_progress("series", series.changes(everything=True))

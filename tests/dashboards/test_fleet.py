@@ -6,10 +6,12 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import pytest
 
+from cltrace_exporter.metrics import catalogue
+from dashboards.promql import RANGE, counted
 from tests.dashboards.files import BOARDS, interpolate, panel_titled, panels
 from tests.dashboards.fleet import DEVICE, GRAFANA_URL, SECOND_DEVICE, Fleet
 from tests.dashboards.grafana import run_query, shown, values, variable_values
-from tests.dashboards.paging import alerts_in
+from tests.dashboards.paging import alerts_in, sent
 from tests.support.cases import GIB
 from tests.support.programs import MIB
 from tests.support.waiting import wait_for
@@ -17,7 +19,7 @@ from tests.support.waiting import wait_for
 SPIKE, FAULT = "CltraceOutOfResourcesSpike", "CltraceKernelFault"
 # Each notification's receiver and group, with its alerts.
 WANTED = {
-    "pages: render kernel_fault": [FAULT] * 6 + [SPIKE] * 6,
+    "pages: render kernel_fault": [FAULT] * 6 + [SPIKE],
     f"pages: {DEVICE} gpu4": ["CltraceDeviceLost", "CltraceDeviceUnusable"],
     "pages: app watchdog_timeout": ["CltraceDriverReset"],
     "pages: app memory_exhausted": ["CltraceMemoryExhausted"],  # on the device that was reset
@@ -51,26 +53,20 @@ def test_six_nodes_through_a_bad_release_a_lost_card_a_reset_and_a_roll_out(tmp_
 
 def check_that_nothing_fired(fleet):
     assert fleet.prometheus.query('cltrace_expected_errors_total{exported_app="steady"}')
-    fleet.wait_until('cltrace:incidents:seen{app="steady", cause="invalid_call"}')
+    fleet.wait_until('cltrace_incidents_total{exported_app="steady", cause="invalid_call"}')
     assert fleet.prometheus.query('count_over_time(ALERTS{alertstate="firing"}[1h])') == []
     assert fleet.notifications == []
 
 
-def sent(fleet):
-    """The latest notification of each group that has ever had one."""
-    latest = {}
-    for each in list(fleet.notifications):
-        group = " ".join(text for _, text in sorted(each["groupLabels"].items()))
-        names = sorted(alert["labels"]["alertname"] for alert in each["alerts"])
-        latest[f"{each['receiver']}: {group}"] = names
-    return latest
-
-
 def check_the_pages(fleet):
     try:
-        wait_for(lambda: sent(fleet).items() >= WANTED.items() or None, "the pages", timeout=40)
+        wait_for(
+            lambda: sent(fleet.notifications).items() >= WANTED.items() or None,
+            "the pages",
+            timeout=40,
+        )
     finally:
-        assert sent(fleet) == WANTED
+        assert sent(fleet.notifications) == WANTED
     assert fleet.prometheus.query('max_over_time(cltrace_processes{app="early"}[1h]) > 0') == []
     for group in fleet.prometheus.api("rules")["groups"]:
         assert [rule for rule in group["rules"] if rule["health"] != "ok"] == []
@@ -90,10 +86,12 @@ def check_what_the_pages_say(fleet):
         fault = notes(fleet, alertname=FAULT, **where)
         assert fault["summary"] == f"Kernel fault in render on {node} {DEVICE}"
         assert fault["description"].startswith(f"{answer} The process must restart.")
-        spike = notes(fleet, alertname=SPIKE, **where)
-        assert spike["description"] == f"1 in the last 10 minutes. {answer}"
-    spread = "failed on 6 of the 6 devices that ran it"
-    wait_for(lambda: spread in str(fleet.alertmanager.alerts()), "the release's spread")
+    spike = notes(fleet, alertname=SPIKE, app="render")
+    assert spike["description"].endswith(answer.replace("Cause", "the cause is"))
+    assert "Kernel warp made" in opened(fleet, spike["incident_url"])
+    assert "kernel_fault" in opened(fleet, spike["incidents_url"])
+    for spread in ("failed on 6 of the 6 devices", "6 in the last 30 minutes, on 6 devices."):
+        wait_for(lambda spread=spread: spread in str(fleet.alertmanager.alerts()), spread)
 
     reset = notes(fleet, alertname="CltraceDriverReset")
     assert reset["summary"].endswith("brought about by app")
@@ -196,22 +194,28 @@ def check_code_or_card(fleet):
 def check_the_size_panels(fleet):
     rates = {str(64 * MIB): 0, str(256 * MIB): 0, str(1024 * MIB): 1}
     table = "Failure rate by kernel and size"
-    assert shown(fleet, table, "size_class", "Failure rate", kernel="three") == rates
     assert shown(fleet, table, "size_class", "Launches", kernel="three") == dict.fromkeys(rates, 6)
+    assert shown(fleet, table, "size_class", "Failure rate", kernel="three") == rates
+    causes = shown(fleet, "Causes by size", "kernel cause size_class", "Failure rate", app="app")
+    assert causes.keys() == {f"three memory_exhausted {1024 * MIB}", "blur watchdog_timeout 4096"}
+    assert shown(fleet, table, "kernel", "Failures", cause="launch_limits").keys() == {"tile"}
     by_job = shown(fleet, table, "size_class", "Failures", kernel="three", dimension="job_size")
     assert by_job == {"1024": 0, "2048": 0, "4096": 6}
-    assert shown(fleet, "Failure rate by size", "size_class", reduce=max, kernel="three") == rates
-    assert fleet.prometheus.query('cltrace:launches:seen{size_class="other"}')
-    assert all(map(str.isdecimal, shown(fleet, "Failure rate by size", "size_class", seconds=200)))
+    each_app = "Failure rate by size in $failing_app"
+    assert shown(fleet, each_app, "size_class", reduce=max, failing_app="early") == {"4096": 1 / 4}
+    assert fleet.prometheus.query('cltrace:launches:sum1m{size_class="other"}')
+    assert all(map(str.isdecimal, shown(fleet, each_app, "size_class", seconds=200)))
     each_kernel = "Failure rate by size: $failing_kernel"
     assert shown(fleet, each_kernel, "size_class", reduce=max, failing_kernel="three") == rates
-    (failing,) = [
-        each for each in BOARDS["cltrace-sizes"]["templating"]["list"] if "failing" in each["name"]
+    variables = BOARDS["cltrace-sizes"]["templating"]["list"]
+    assert [variable_values(fleet, each) for each in variables if "failing" in each["name"]] == [
+        ["app", "early", "render", "tiler"],
+        ["blur", "three", "tile", "warp"],
     ]
-    assert variable_values(fleet, failing) == ["blur", "three", "tile", "warp"]
 
-    devices = shown(fleet, "Device against device", "instance", "Failure rate", kernel="warp")
-    assert devices == dict.fromkeys(("gpu1", "gpu2", "gpu3", "gpu6"), 1 / 4)
+    for column in ("Failure rate", "Elsewhere"):
+        devices = shown(fleet, "Device against device", "instance", column, app="render")
+        assert devices == dict.fromkeys(("gpu1", "gpu2", "gpu3"), 1 / 4)
     peak = shown(fleet, "Memory against the limit", name="peak", reduce=max, app="early|tiler")
     assert peak == {"": 4096 / GIB}
     limits = shown(fleet, "Longest run", "instance", "watchdog", max, device=DEVICE)
@@ -224,7 +228,9 @@ def check_the_size_panels(fleet):
 def check_the_reset_panels(fleet):
     titles = ("Hangs", "Resets", "Faults", "Lost or broken")
     # gpu6 was not there for its own fault.
-    assert [shown(fleet, title)[""] for title in titles] == [1, 0, 6, 2]
+    assert [shown(fleet, title)[""] for title in titles] == [1, 1, 6, 2]
+    by_size = shown(fleet, "Resets by size", "size_class", "Failure rate", dimension="work_items")
+    assert by_size == {"1": 0, "128": 0, "4096": 1}
     assert shown(fleet, "Failures that coincide with a reset", app="app") == {"": 1 / 2}
     assert shown(fleet, "Who was hit", "app", "With a reset", app="app|early") == {
         "app": 1,
@@ -261,10 +267,11 @@ def check_a_roll_out(fleet):
         return {f"{each['labels']} {each['startsAt']}" for each in fleet.alertmanager.alerts()}
 
     def count(name):
-        (total,) = fleet.prometheus.query(f"sum(sum_over_time(cltrace:{name}:new[1h]))")
+        expr = counted(catalogue.ALL[f"cltrace_{name}_total"], RANGE)
+        (total,) = fleet.prometheus.query(interpolate(expr, values(fleet)))
         return total.value
 
-    added = {"errors": 1, "incidents": 1, "launch_failures": 2, "hazards": 0, "driver_events": 0}
+    added = {"errors": 1, "incidents": 1, "launch_failures": 1, "hazards": 0, "driver_events": 0}
     counts = {name: count(name) + more for name, more in added.items()}
     firing, notified = alerts(), len(fleet.notifications)
 
@@ -274,4 +281,4 @@ def check_a_roll_out(fleet):
     # That ticket was muted, and its gauge begins afresh.
     assert [each for each in alerts() ^ firing if "RunTimeNearWatchdog" not in each] == []
     assert len(fleet.notifications) == notified
-    assert sent(fleet) == WANTED
+    assert sent(fleet.notifications) == WANTED

@@ -62,7 +62,9 @@ def test_every_query_follows_the_data_source_and_instance_variables(board):
     targets = [target for panel in panels(board) for target in panel["targets"]]
     for query in [*targets, *board["annotations"]["list"]]:
         assert query["datasource"] == {"type": "prometheus", "uid": "${datasource}"}
-        assert 'instance=~"$instance"' in query["expr"]
+    for panel in panels(board):
+        follows = all('instance=~"$instance"' in each["expr"] for each in panel["targets"])
+        assert follows != ("It covers all hosts" in panel["description"])
 
 
 @each_board

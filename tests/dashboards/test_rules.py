@@ -7,13 +7,21 @@ from contextlib import contextmanager
 import pytest
 
 from cltrace.diagnosis.causes import TITLES
-from dashboards import counts
-from tests.dashboards.files import ALERTS, PROMETHEUS, ROOT, RULE_FILES, RULE_TESTS, RULES, load
+from cltrace_exporter.metrics import catalogue
+from dashboards import rules
+from tests.dashboards.files import (
+    ALERTS,
+    GROUPS,
+    PROMETHEUS,
+    ROOT,
+    RULE_FILES,
+    RULE_TESTS,
+    RULES,
+    load,
+)
 from tests.dashboards.paging import alerts_in, running_pager
 from tests.support.tools import require_tool
 from tests.support.waiting import wait_for
-
-_RUNBOOK = '{{ range query "cltrace:runbook:link" }}{{ .Labels.url }}{{ end }}'
 
 
 def run(tool, *arguments):
@@ -26,8 +34,19 @@ def test_promtool_accepts_the_rules_and_the_example():
     run("promtool", "check", "config", PROMETHEUS / "prometheus.yml")
 
 
-def test_the_counting_rules_are_the_generated_ones():
-    assert (PROMETHEUS / "rules/counts.yml").read_text() == counts.rule_file(), "make dashboards"
+def test_the_rules_are_the_generated_ones():
+    assert (PROMETHEUS / "rules/alerts.yml").read_text() == rules.rule_file(), "make dashboards"
+
+
+def test_the_rules_read_only_what_the_exporter_serves():
+    read = set(re.findall(r"cltrace_\w+", str(RULES)))
+    assert {name.replace("_created", "_total") for name in read} <= catalogue.ALL.keys()
+
+
+def test_no_group_needs_another():
+    for group in GROUPS:
+        read = re.findall(r"cltrace:(?!own:)[\w:]+", str([rule["expr"] for rule in group["rules"]]))
+        assert set(read) <= {rule.get("record") for rule in group["rules"]}
 
 
 @pytest.mark.parametrize("path", RULE_TESTS, ids=lambda path: path.stem)
@@ -47,14 +66,15 @@ def test_every_cause_but_misuse_has_an_alert():
     matched = re.findall(r'cause=~?"(.+?)"', " ".join(rule["expr"] for rule in RULES))
     # A stall's alert goes by the gauge, which also shows when it ends.
     stalls = {"long_running", "unset_user_event"}
-    assert set("|".join(matched).split("|")) == set(TITLES) - {"invalid_call", *stalls}
+    resets = {"watchdog_timeout", "device_reset"}  # the exporter joins them to the driver's events
+    assert set("|".join(matched).split("|")) == set(TITLES) - {"invalid_call", *stalls, *resets}
 
 
 def test_every_alert_links_to_its_own_section_of_the_runbook():
     runbook = (ROOT / "docs/runbook.md").read_text()
-    assert re.findall(r"^### (\w+)$", runbook, re.MULTILINE) == list(ALERTS)
+    assert sorted(re.findall(r"^### (\w+)$", runbook, re.MULTILINE)) == sorted(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook_url"] == f"{_RUNBOOK}#{name.lower()}"
+        assert rule["annotations"]["runbook_url"].endswith(f"#{name.lower()}")
         assert {"summary", "description"} <= rule["annotations"].keys()
         assert f"### {name}\n\n**{rule['labels']['severity'].capitalize()}.**" in runbook
 
@@ -79,13 +99,12 @@ def test_one_reset_is_one_page():
     with pager() as (fire, _, notifications):
         fire("CltraceDriverReset")
         fire("CltraceDriverFault")
-        fire("CltraceOutOfResourcesSpike", app="culprit")
         wait_for(lambda: notifications, "the page")
-        fire("CltraceOutOfResourcesSpike", app="late-bystander", cause="device_reset")
+        fire("CltraceStall", app="late-bystander")
         fire("CltraceProcessDied", app="culprit", cause="process_died")
         # Other hosts must still page, and by the second, host a's groups have had their turn.
         for other in "bc":
-            fire("CltraceOutOfResourcesSpike", instance=other, app=other)
+            fire("CltraceStall", instance=other, app=other)
             wait_for(lambda other=other: alerts_in(notifications, instance=other), "another page")
     (page,) = [each for each in notifications if alerts_in([each], instance="a")]
     assert page["receiver"] == "pages"
@@ -95,8 +114,7 @@ def test_one_reset_is_one_page():
 # An alert, the alert and cause of another app on the same device, and whether that is muted.
 _MUTING = [
     ("HardwareError", "KernelFault", "kernel_fault", False),
-    ("HardwareError", "OutOfResourcesSpike", "kernel_fault", False),
-    ("HardwareError", "OutOfResourcesSpike", "hardware_error", True),
+    ("HardwareError", "DriverFault", "", True),
     ("DriverReset", "KernelFault", "kernel_fault", False),
     ("DriverReset", "ApplicationFailure", "build_failure", False),
     ("DriverReset", "ApplicationFailure", "undetermined", True),

@@ -97,7 +97,8 @@ def test_a_long_build_that_ends_well_is_no_incident(lab):
     process.cells[layout.HEARTBEAT] += 10**9
     with running_exporter(lab) as exporter:
         exporter.wait_for("cltrace_incidents_total", 1, cause="long_build")
-        assert exporter.value("cltrace_stalls_in_progress") == 0, "that one pages"
+        assert exporter.value("cltrace_stalled") == 0, "that one pages"
+        assert exporter.value("cltrace_failing", cause="long_build") == 1
         stamped = exporter.value(LATEST)
         process.cells[layout.HEARTBEAT] += 5 * 10**9
         wait_for(lambda: exporter.value(LATEST) > stamped, "its alert to be renewed")
@@ -105,7 +106,8 @@ def test_a_long_build_that_ends_well_is_no_incident(lab):
         process.end_call(build)
         process.end()
         exporter.wait_until_read(lab)
-        assert exporter.samples("cltrace_incident_info") == []
+        assert exporter.samples("cltrace_last_incident_info") == []
+        assert [each.value for each in exporter.samples("cltrace_failing")] == [0], "its alert ends"
 
     for path in (lab.folder, lab.state):
         assert cltrace("explain", path, "--fail").stdout == "No incidents.\n"

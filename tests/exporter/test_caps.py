@@ -1,5 +1,6 @@
 """What happens to launches and their failures when there are too many series."""
 
+import json
 from contextlib import closing
 from itertools import product
 
@@ -23,14 +24,36 @@ def numbers(series, counter):
     return {labels: value.numbers[0] for labels, value in series.values[counter].items()}
 
 
-def test_the_default_fits_a_node_of_8_gpus_13_kernels_and_10_sizes():
+def test_the_default_fits_a_node_of_4_apps_13_kernels_and_10_sizes():
     series = SeriesSet(lambda: 0)
-    for device, kernel, dimension, size in product(range(8), range(13), DIMENSIONS, range(10)):
-        series.add(metric.LAUNCHES, ("app", f"d{device}", f"k{kernel}", dimension, str(2**size)))
+    for app, kernel, dimension, size in product("abcd", range(13), DIMENSIONS, range(10)):
+        series.add(metric.LAUNCHES, (app, f"k{kernel}", dimension, str(2**size)))
 
     assert numbers(series, metric.SERIES_OVERFLOWS) == {}
-    assert len(numbers(series, metric.LAUNCHES)) == 3120
-    assert series.used_ratio() == pytest.approx(0.312)
+    assert series.used_ratio() == pytest.approx(0.156)
+
+
+def test_failures_past_their_cap_give_up_their_device_and_keep_their_size():
+    series = SeriesSet(lambda: 0, max_series=2)
+    for device in "abc":
+        series.add(metric.LAUNCH_FAILURES, ("app", device, "k", "bytes", "64", "kernel_fault"))
+
+    assert [labels[:2] for labels in numbers(series, metric.LAUNCH_FAILURES)] == [
+        ("app", device) for device in ("a", "b", "other")
+    ]
+    assert numbers(series, metric.SERIES_OVERFLOWS) == {(metric.LAUNCH_FAILURES.name,): 1}
+
+
+def test_counts_that_were_stored_by_device_are_summed_once():
+    stored = {
+        json.dumps([metric.LAUNCHES.name, "app", device, "k", "bytes", "64"]): [0, 0, count]
+        for device, count in (("a", 3), ("b", 4))
+    }
+    for _ in range(2):
+        series = SeriesSet(lambda: 0)
+        series.restore(stored)
+        assert numbers(series, metric.LAUNCHES) == {("app", "k", "bytes", "64"): 7}
+        stored = {key: value for key, value in (stored | series.changes()).items() if value}
 
 
 def test_a_failure_overflows_with_its_attempts_and_keeps_its_size(lab):
@@ -53,7 +76,8 @@ def test_a_failure_overflows_with_its_attempts_and_keeps_its_size(lab):
 
         (failure,) = exporter.samples("cltrace_launch_failures_total", dimension="bytes")
         assert (failure.labels["app"], failure.labels["size_class"]) == ("other", "65536")
-        assert exporter.value("cltrace_launches_total", **failure.labels) == 1000
+        work = {label: failure.labels[label] for label in metric.LAUNCHES.labels}
+        assert exporter.value("cltrace_launches_total", **work) == 1000
         assert exporter.value("cltrace_incidents_total", app="late") == 1
         assert exporter.value("cltrace_series_used_ratio") == 1
         assert exporter.value("cltrace_series_overflows_total", metric=metric.LAUNCHES.name) > 0
@@ -63,15 +87,15 @@ def test_a_failure_overflows_with_its_attempts_and_keeps_its_size(lab):
 
 @pytest.mark.parametrize(("max_series", "name"), [(10_000, "other"), (20_000, "late")])
 def test_an_app_past_the_cap_on_names_fails_where_it_launched(max_series, name):
-    series, rest = SeriesSet(lambda: 0, max_series), ("d", "k", "bytes", "64")
+    series, rest = SeriesSet(lambda: 0, max_series), ("k", "bytes", "64")
     for app in range(metric.LABEL_CAPS["app"]):
         series.add(metric.LAUNCHES, (f"app-{app}", *rest))
     series.add(metric.LAUNCHES, ("late", *rest), 999)
     series.add(metric.INCIDENTS, ("late", "d", "kernel_fault"))
     series.add(metric.LAUNCHES, ("late", *rest))
-    series.add(metric.LAUNCH_FAILURES, ("late", *rest))
+    series.add(metric.LAUNCH_FAILURES, ("late", "d", *rest, "kernel_fault"))
 
-    assert numbers(series, metric.LAUNCH_FAILURES) == {(name, *rest): 1}
+    assert numbers(series, metric.LAUNCH_FAILURES) == {(name, "d", *rest, "kernel_fault"): 1}
     assert numbers(series, metric.LAUNCHES)[(name, *rest)] == 1000
     assert numbers(series, metric.INCIDENTS) == {("late", "d", "kernel_fault"): 1}
 

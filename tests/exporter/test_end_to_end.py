@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -51,15 +52,18 @@ def test_a_program_s_calls_reach_prometheus(lab):
             ("launches_total", {"dimension": "work_items", "size_class": "64"}, 3),
             ("launches_total", {"dimension": "job_size", "size_class": "128"}, 3),
             ("launch_failures_total", {"dimension": "work_items", "size_class": "16"}, 1),
+            ("launch_failures_total", {"dimension": "bytes", "cause": "launch_limits"}, 1),
             ("memory_peak_bytes", {}, 4096),
             ("device_memory_bytes", {}, GIB),
             ("device_info", {"name": "Test GPU"}, 1),
             ("incidents_total", {"cause": "launch_limits"}, 1),
         ]
         assert [
-            (name, labels, exporter.value(f"cltrace_{name}", device=DEVICE, **labels))
+            (name, labels, exporter.value(f"cltrace_{name}", **labels))
             for name, labels, _ in expected
         ] == expected
+        devices = re.findall(r'[{,]device="(.*?)"', exporter.get("/metrics"))
+        assert set(devices) == {DEVICE}
         assert exporter.get("/healthz") == "ok\n"
 
 

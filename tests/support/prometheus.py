@@ -1,6 +1,7 @@
-"""A real Prometheus and a real Alertmanager on loopback, for the length of a `with` block."""
+"""A real Prometheus, Alertmanager or vmalert on loopback, for the length of a `with` block."""
 
 import json
+import operator
 import subprocess
 import tempfile
 import urllib.error
@@ -118,6 +119,17 @@ def running_prometheus(
         yield server
 
 
+def let_the_rules_run(prometheus: Prometheus) -> None:
+    """Until every group has begun and ended an evaluation."""
+
+    def last_runs() -> list[str]:
+        return [group["lastEvaluation"] for group in prometheus.api("rules")["groups"]]
+
+    for _ in range(2):
+        before = last_runs()
+        wait_for(lambda before=before: all(map(operator.ne, before, last_runs())), "the rules")
+
+
 @contextmanager
 def running_alertmanager(config: Mapping[str, Any] | Path) -> Iterator[Alertmanager]:
     """Run with `config`, given as a file or as its parsed contents."""
@@ -128,10 +140,35 @@ def running_alertmanager(config: Mapping[str, Any] | Path) -> Iterator[Alertmana
 
 
 @contextmanager
+def running_vmalert(
+    jobs: Sequence[Mapping[str, Any]], rule_file: Path, alertmanager: str
+) -> Iterator[Prometheus]:
+    """With a VictoriaMetrics that scrapes `jobs`. Of Prometheus's API it has the rules."""
+    store = Server(f"127.0.0.1:{free_port()}")
+    server = Prometheus(f"127.0.0.1:{free_port()}")
+    scraping = {"global": {"scrape_interval": "1s"}, "scrape_configs": list(jobs)}
+    store_flags = ["-storageDataPath=data", "-search.latencyOffset=1s", "-search.disableCache"]
+    flags = [f"-{use}.url={store.url}" for use in ("datasource", "remoteWrite")]
+    flags += [f"-notifier.url=http://{alertmanager}", "-evaluationInterval=2s"]
+    with (
+        _serving("victoria-metrics", store, scraping, store_flags),
+        _serving("vmalert", server, rule_file, flags),
+    ):
+        yield server
+
+
+_CONFIG_AND_ADDRESS = {
+    "victoria-metrics": ("-promscrape.config", "-httpListenAddr"),
+    "vmalert": ("-rule", "-httpListenAddr"),
+}
+
+
+@contextmanager
 def _serving(
     tool: str, server: Server, config: Mapping[str, Any] | Path, flags: Sequence[str]
 ) -> Iterator[None]:
     program = require_tool(tool)
+    names = _CONFIG_AND_ADDRESS.get(tool, ("--config.file", "--web.listen-address"))
     with tempfile.TemporaryDirectory(prefix=f"{tool}-") as folder:
         if isinstance(config, Path):
             config_file = config.resolve()
@@ -140,8 +177,8 @@ def _serving(
             config_file.write_text(yaml.safe_dump(dict(config)))
         command = [
             str(program),
-            f"--config.file={config_file}",
-            f"--web.listen-address={server.address}",
+            f"{names[0]}={config_file}",
+            f"{names[1]}={server.address}",
             *flags,
         ]
         log_file = Path(folder, "log")

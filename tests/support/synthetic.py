@@ -79,8 +79,8 @@ class Synthetic:
         self.slots = max(MIN_SLOTS, int(ring_mb * 2**20) // layout.RECORD_SIZE)
         self.head, self.context, self.queue_flags, self.expected = 0, 1, 0, False
         self.sized_totals = MAX_TOTALS // 2
-        self.pending = []
         self._lacks = identity.pop("lacks", ())  # sections
+        self.pending, self.job_size = [], math.nan
         self._ids, self._kernels, self._totals, self._counters, self._calls = {}, {}, {}, {}, {}
         token = os.urandom(16)
         self.path = os.path.join(folder, f"{os.getpid()}-{token[:6].hex()}{layout.SUFFIX}")
@@ -162,7 +162,7 @@ class Synthetic:
 
     def _total(self, api, kernel, size):
         """The entry's index. Its sizes take this call's in."""
-        sizes = (size, size // 4 if api == LAUNCH else math.nan, math.nan)
+        sizes = (size, size // 4 if api == LAUNCH else math.nan, self.job_size)
         key = (api, kernel, self.expected, _step(size), _step(size // 4))
         if key not in self._totals and len(self._totals) >= self.sized_totals:
             key = key[:3]
@@ -174,7 +174,7 @@ class Synthetic:
             _TOTAL.pack_into(self.map, _AT["totals"] + index * layout.TOTAL_SIZE, *fields)
             self.cells[layout.TOTALS_USED] = index + 1
         at = self._word_of(self._totals[key])
-        for word, value in enumerate(sizes[:2], at):
+        for word, value in enumerate(sizes, at):
             self._floats[word + _SMALLEST] = min(self._floats[word + _SMALLEST], value)
             self._floats[word + _LARGEST] = max(self._floats[word + _LARGEST], value)
         return self._totals[key]
@@ -195,7 +195,7 @@ class Synthetic:
         total = self._total(api, number, size)
         body = _BEGIN.pack(
             *(layout.BEGIN, api, flags, len(waits), 7, self.context, self.context, 1),
-            *(self.queue_flags, self.site, 0, self.expected, math.nan, 0, api == LAUNCH),
+            *(self.queue_flags, self.site, 0, self.expected, self.job_size, 0, api == LAUNCH),
             *(*geometry, number, len(uses), self.user_site, total, size),
             *(*_inline(values), *_inline(uses)),
         )

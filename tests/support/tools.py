@@ -9,6 +9,7 @@ import pytest
 TOOLS_FOLDER = Path(__file__).resolve().parents[2] / ".tools"
 
 _FETCHED = "`make test` unpacks it into .tools/ where apt-get or micromamba can get it"
+_FROM_DEBIAN = "`make test` unpacks it into .tools/ where apt-get can get it"
 _HOW_TO_GET = {
     "amtool": _FETCHED,
     "cc": "install a C compiler",
@@ -19,6 +20,8 @@ _HOW_TO_GET = {
     "promtool": _FETCHED,
     "qemu-x86_64": "install qemu-user",
     "systemd-analyze": "install systemd",
+    "victoria-metrics": _FROM_DEBIAN,
+    "vmalert": _FROM_DEBIAN,
 }
 # Distributions disagree on these.
 _OTHER_NAMES = {

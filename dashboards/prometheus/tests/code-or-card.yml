@@ -1,11 +1,9 @@
 # Which of an app, a card and a driver version is blamed.
-rule_files: [../rules/counts.yml, ../rules/conditions.yml, ../rules/alerts.yml]
+rule_files: [../rules/alerts.yml]
 evaluation_interval: 1m
 group_eval_order:
-  - cltrace-counts
-  - cltrace-counts-by-size
-  - cltrace-conditions
-  - cltrace-peers
+  - cltrace-apps
+  - cltrace-sizes
   - cltrace-failures
   - cltrace-devices
   - cltrace-limits
@@ -15,12 +13,10 @@ tests:
   - name: an app that fails everywhere blames no card
     interval: 1m
     input_series:
-      - {series: 'cltrace_device_info{instance="a", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="b", device="d", driver_version="2"}', values: 1x4}
-      - {series: 'cltrace_incidents_total{instance="a", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="b", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_commands_total{instance="a", app="y", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="y", device="d", status="complete"}', values: 0 9x3}
+      - {series: 'cltrace_app_failed{instance="a", app="x", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="b", app="x", device="d", driver_version="2"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="a", app="y", device="d", driver_version="1"}', values: 0x4}
+      - {series: 'cltrace_app_failed{instance="b", app="y", device="d", driver_version="2"}', values: 0x4}
     alert_rule_test:
       - {eval_time: 4m, alertname: CltraceDeviceFailsEveryApp, exp_alerts: []}
       - {eval_time: 4m, alertname: CltraceDriverVersionFailsEveryApp, exp_alerts: []}
@@ -32,12 +28,10 @@ tests:
   - name: two broken apps blame no card either
     interval: 1m
     input_series:
-      - {series: 'cltrace_device_info{instance="a", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="b", device="d", driver_version="2"}', values: 1x4}
-      - {series: 'cltrace_incidents_total{instance="a", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="b", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="a", app="y", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="b", app="y", device="d", cause="process_died"}', values: 0 1x3}
+      - {series: 'cltrace_app_failed{instance="a", app="x", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="b", app="x", device="d", driver_version="2"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="a", app="y", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="b", app="y", device="d", driver_version="2"}', values: 1x4}
     alert_rule_test:
       - {eval_time: 4m, alertname: CltraceDeviceFailsEveryApp, exp_alerts: []}
       - {eval_time: 4m, alertname: CltraceDriverVersionFailsEveryApp, exp_alerts: []}
@@ -49,15 +43,12 @@ tests:
   - name: a card on which every app fails
     interval: 1m
     input_series:
-      - {series: 'cltrace_device_info{instance="a", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="b", device="d", driver_version="2"}', values: 1x4}
-      - {series: 'cltrace_incidents_total{instance="a", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="a", app="y", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_commands_total{instance="a", app="x", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="x", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="y", device="d", status="complete"}', values: 0 9x3}
+      - {series: 'cltrace_app_failed{instance="a", app="x", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="a", app="y", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="b", app="x", device="d", driver_version="2"}', values: 0x4}
+      - {series: 'cltrace_app_failed{instance="b", app="y", device="d", driver_version="2"}', values: 0x4}
     promql_expr_test:
-      - expr: count by (alertname, instance, driver_version) (ALERTS{alertstate="firing", app=""})
+      - expr: count by (alertname, instance, driver_version) (ALERTS{alertstate="firing"})
         eval_time: 4m
         exp_samples:
           - {labels: '{alertname="CltraceDeviceFailsEveryApp", instance="a", driver_version="1"}', value: 1}
@@ -65,14 +56,12 @@ tests:
   - name: a card on which half of them pass is not blamed
     interval: 1m
     input_series:
-      - {series: 'cltrace_device_info{instance="a", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="b", device="d", driver_version="2"}', values: 1x4}
-      - {series: 'cltrace_incidents_total{instance="a", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="a", app="y", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_commands_total{instance="a", app="v", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="a", app="w", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="x", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="y", device="d", status="complete"}', values: 0 9x3}
+      - {series: 'cltrace_app_failed{instance="a", app="x", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="a", app="y", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="a", app="v", device="d", driver_version="1"}', values: 0x4}
+      - {series: 'cltrace_app_failed{instance="a", app="w", device="d", driver_version="1"}', values: 0x4}
+      - {series: 'cltrace_app_failed{instance="b", app="x", device="d", driver_version="2"}', values: 0x4}
+      - {series: 'cltrace_app_failed{instance="b", app="y", device="d", driver_version="2"}', values: 0x4}
     alert_rule_test:
       - {eval_time: 4m, alertname: CltraceDeviceFailsEveryApp, exp_alerts: []}
       - {eval_time: 4m, alertname: CltraceDriverVersionFailsEveryApp, exp_alerts: []}
@@ -84,36 +73,14 @@ tests:
   - name: a driver version under which every app fails is one ticket
     interval: 1m
     input_series:
-      - {series: 'cltrace_device_info{instance="a", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="b", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="c", device="d", driver_version="2"}', values: 1x4}
-      - {series: 'cltrace_incidents_total{instance="a", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="a", app="y", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="b", app="x", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="b", app="y", device="d", cause="process_died"}', values: 0 1x3}
-      - {series: 'cltrace_commands_total{instance="c", app="x", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="c", app="y", device="d", status="complete"}', values: 0 9x3}
+      - {series: 'cltrace_app_failed{instance="a", app="x", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="a", app="y", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="b", app="x", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="b", app="y", device="d", driver_version="1"}', values: 1x4}
+      - {series: 'cltrace_app_failed{instance="c", app="x", device="d", driver_version="2"}', values: 0x4}
+      - {series: 'cltrace_app_failed{instance="c", app="y", device="d", driver_version="2"}', values: 0x4}
     promql_expr_test:
-      - expr: count by (alertname, instance, driver_version) (ALERTS{alertstate="firing", app=""})
+      - expr: count by (alertname, instance, driver_version) (ALERTS{alertstate="firing"})
         eval_time: 4m
         exp_samples:
           - {labels: '{alertname="CltraceDriverVersionFailsEveryApp", driver_version="1"}', value: 1}
-
-  - name: the bystanders of a reset blame nothing
-    interval: 1m
-    input_series:
-      - {series: 'cltrace_device_info{instance="a", device="d", driver_version="1"}', values: 1x4}
-      - {series: 'cltrace_device_info{instance="b", device="d", driver_version="2"}', values: 1x4}
-      - {series: 'cltrace_incidents_total{instance="a", app="x", device="d", cause="device_reset"}', values: 0 1x3}
-      - {series: 'cltrace_incidents_total{instance="a", app="y", device="d", cause="device_reset"}', values: 0 1x3}
-      - {series: 'cltrace_commands_total{instance="a", app="x", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="a", app="y", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="x", device="d", status="complete"}', values: 0 9x3}
-      - {series: 'cltrace_commands_total{instance="b", app="y", device="d", status="complete"}', values: 0 9x3}
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceDeviceFailsEveryApp, exp_alerts: []}
-      - {eval_time: 4m, alertname: CltraceDriverVersionFailsEveryApp, exp_alerts: []}
-    promql_expr_test:
-      - expr: cltrace:app_devices:failed1h{app="x"} / cltrace:app_devices:ran1h
-        eval_time: 4m
-        exp_samples: [{labels: '{app="x"}', value: 0}]

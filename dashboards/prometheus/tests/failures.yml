@@ -1,190 +1,114 @@
-# Each check of `*firing` lists every alert that fires. `-9999` is a time long before the test.
-rule_files: [../rules/counts.yml, ../rules/conditions.yml, ../rules/alerts.yml]
+# Each check of `*firing` lists every alert that fires.
+rule_files: [../rules/alerts.yml]
 evaluation_interval: 1m
 group_eval_order:
-  - cltrace-counts
-  - cltrace-counts-by-size
-  - cltrace-conditions
-  - cltrace-peers
+  - cltrace-apps
+  - cltrace-sizes
   - cltrace-failures
   - cltrace-devices
   - cltrace-limits
   - cltrace-blind-spots
 
 tests:
-  - name: kernel_fault fires, and resolves
+  - name: each kind of failure fires until its exporter ends it
     interval: 1m
     input_series:
-      - series: cltrace_last_incident_timestamp_seconds{instance="a", app="x", device="d", cause="kernel_fault"}
-        values: -9999x4 290x15
+      - {series: 'cltrace_failing{instance="a", app="x", device="d", cause="kernel_fault"}', values: _ 1 0}
+      - {series: 'cltrace_failing{instance="a", app="x", device="d", cause="memory_exhausted"}', values: _ 1 0}
+      - {series: 'cltrace_failing{instance="a", app="x", device="d", cause="process_died"}', values: _ 1 0}
+      - {series: 'cltrace_failing{instance="a", app="x", device="d", cause="long_build"}', values: _ 1 0}
+      - {series: 'cltrace_failing{instance="a", app="x", device="d", cause="invalid_call"}', values: 1 1 1}
+      - {series: 'cltrace_recent_hazards{instance="a", app="x", device="d", cause="cut_short"}', values: _ 1 0}
+      - {series: 'cltrace_recent_hazards{instance="a", app="x", device="d", cause="growing_memory"}', values: 1 1 1}
     alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceKernelFault, exp_alerts: []}
-      - {eval_time: 16m, alertname: CltraceKernelFault, exp_alerts: []}
+      - {eval_time: 2m, alertname: CltraceKernelFault, exp_alerts: []}
+      - {eval_time: 2m, alertname: CltraceMemoryExhausted, exp_alerts: []}
+      - {eval_time: 2m, alertname: CltraceProcessDied, exp_alerts: []}
+      - {eval_time: 2m, alertname: CltraceApplicationFailure, exp_alerts: []}
+      - {eval_time: 2m, alertname: CltraceHazard, exp_alerts: []}
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 5m
+        eval_time: 1m
         exp_samples:
           - {labels: '{alertname="CltraceKernelFault"}', value: 1}
-
-  - name: memory_exhausted fires, and resolves
-    interval: 1m
-    input_series:
-      - series: cltrace_last_incident_timestamp_seconds{instance="a", app="x", device="d", cause="memory_exhausted"}
-        values: -9999x4 290x15
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceMemoryExhausted, exp_alerts: []}
-      - {eval_time: 16m, alertname: CltraceMemoryExhausted, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
           - {labels: '{alertname="CltraceMemoryExhausted"}', value: 1}
-
-  - name: process_died fires, and resolves
-    interval: 1m
-    input_series:
-      - series: cltrace_last_incident_timestamp_seconds{instance="a", app="x", device="d", cause="process_died"}
-        values: -9999x4 290x15
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceProcessDied, exp_alerts: []}
-      - {eval_time: 16m, alertname: CltraceProcessDied, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
           - {labels: '{alertname="CltraceProcessDied"}', value: 1}
-
-  - name: undetermined fires, and resolves
-    interval: 1m
-    input_series:
-      - series: cltrace_last_incident_timestamp_seconds{instance="a", app="x", device="d", cause="undetermined"}
-        values: -9999x4 290x15
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceApplicationFailure, exp_alerts: []}
-      - {eval_time: 16m, alertname: CltraceApplicationFailure, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
           - {labels: '{alertname="CltraceApplicationFailure"}', value: 1}
+          - {labels: '{alertname="CltraceHazard"}', value: 1}
 
-  - name: watchdog_timeout fires, and resolves
+  - name: a spike is 20 errors of one owner's app, and over 1 in 1,000 launches
     interval: 1m
     input_series:
-      - series: cltrace_last_incident_timestamp_seconds{instance="a", app="x", device="d", cause="watchdog_timeout"}
-        values: -9999x4 290x15
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="spread", window="10m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="spread", window="30m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="b", app="spread", window="10m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="b", app="spread", window="30m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="few", window="10m"}', values: 19}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="few", window="30m"}', values: 19}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="busy", window="10m"}', values: 20}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="busy", window="30m"}', values: 20}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="shared", owner="p", window="10m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="shared", owner="p", window="30m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="shared", owner="q", window="10m"}', values: 10}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="shared", owner="q", window="30m"}', values: 10}
+      - {series: 'cltrace_recent_launches{instance="a", app="spread", window="10m"}', values: 19999}
+      - {series: 'cltrace_recent_launches{instance="a", app="few", window="10m"}', values: 0}
+      - {series: 'cltrace_recent_launches{instance="a", app="busy", window="10m"}', values: 0}
+      - {series: 'cltrace_recent_launches{instance="b", app="busy", window="10m"}', values: 20000}
+      - {series: 'cltrace_recent_launches{instance="a", app="shared", owner="p", window="10m"}', values: 0}
+      - {series: 'cltrace_recent_launches{instance="a", app="shared", owner="q", window="10m"}', values: 0}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="dead", cause="undetermined", fatal="true", window="30m"}', values: 1}
+    promql_expr_test:
+      - expr: count by (alertname, app, cause) (ALERTS)
+        eval_time: 0m
+        exp_samples:
+          - {labels: '{alertname="CltraceOutOfResourcesSpike", app="spread"}', value: 1}
+          - {labels: '{alertname="CltraceOutOfResourcesSpike", app="dead", cause="undetermined"}', value: 1}
+
+  - name: a minute's burst in a busy app is one page with its main cause, and lasts
+    interval: 1m
+    input_series:
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="x", cause="launch_limits", window="1m"}', values: _ 90 0x24}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="x", cause="launch_limits", window="10m"}', values: _ 90x9 0x15}
+      - {series: 'cltrace_recent_out_of_resources{instance="a", app="x", cause="launch_limits", window="30m"}', values: _ 90x25}
+      - {series: 'cltrace_recent_out_of_resources{instance="b", app="x", cause="undetermined", window="30m"}', values: 2x26}
+      - {series: 'cltrace_recent_launches{instance="a", app="x", window="1m"}', values: 50000x26}
+      - {series: 'cltrace_recent_launches{instance="a", app="x", window="10m"}', values: 500000x26}
     alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceDriverReset, exp_alerts: []}
-      - {eval_time: 16m, alertname: CltraceDriverReset, exp_alerts: []}
+      - {eval_time: 0m, alertname: CltraceOutOfResourcesSpike, exp_alerts: []}
+      - {eval_time: 23m, alertname: CltraceOutOfResourcesSpike, exp_alerts: []}
     promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceDriverReset"}', value: 1}
+      - expr: &minutes sum by (alertname, cause) (count_over_time(ALERTS{alertstate="firing"}[2h]))
+        eval_time: 25m
+        exp_samples: [{labels: '{alertname="CltraceOutOfResourcesSpike", cause="launch_limits"}', value: 21}]
 
-  - name: an incident that is read late fires
+  - name: a stall fires only if it lasts, and outlasts a roll-out
     interval: 1m
     input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x10
-      - series: cltrace_incidents_total{instance="a", app="x", device="d", cause="kernel_fault"}
-        values: _x5 1x5
-      - series: cltrace_last_incident_timestamp_seconds{instance="a", app="x", device="d", cause="kernel_fault"}
-        values: _x5 -9999x5
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceKernelFault"}', value: 1}
-
-  - name: misuse and expected errors fire nothing
-    interval: 1m
-    input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x10
-      - series: cltrace_incidents_total{instance="a", app="x", device="d", cause="invalid_call"}
-        values: 0+1x10
-      - series: cltrace_errors_total{instance="a", app="x", device="d", code="CL_INVALID_VALUE"}
-        values: 0+1x10
-      - series: cltrace_expected_errors_total{instance="a", app="x", device="d", code="CL_OUT_OF_RESOURCES"}
-        values: 0+1x10
-    promql_expr_test:
-      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 10m}
-
-  - name: a stall fires only if it lasts
-    interval: 1m
-    input_series:
-      - series: cltrace_stalls_in_progress{instance="a", app="x", device="d"}
-        values: 0 1 0 1 1 0
+      - {series: 'cltrace_stalled{instance="a", app="x", device="d"}', values: 0 1 0 1 1 stale _ 1 0}
     alert_rule_test:
       - {eval_time: 1m, alertname: CltraceStall, exp_alerts: []}
-      - {eval_time: 5m, alertname: CltraceStall, exp_alerts: []}
+      - {eval_time: 8m, alertname: CltraceStall, exp_alerts: []}
     promql_expr_test:
-      - expr: *firing
-        eval_time: 4m
-        exp_samples:
-          - {labels: '{alertname="CltraceStall"}', value: 1}
+      - {expr: *minutes, eval_time: 9m, exp_samples: [{labels: '{alertname="CltraceStall"}', value: 4}]}
 
-  - name: a driver's first reset event fires, and resolves
+  - name: a target's app label is not blamed, and a page's words and links outlast its node
     interval: 1m
     input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x25
-      - series: cltrace_driver_events_total{instance="a", device="d", driver="xe", kind="reset"}
-        values: _x5 1x20
+      - series: cltrace_failing{instance="gpu1", app="cltrace-exporter", pod="p", team="t",
+          exported_app="a\"b", device="d", cause="kernel_fault", incident="1f", confidence="likely", kernel="k"}
+        values: 1 stale
     alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceDriverReset, exp_alerts: []}
-      - {eval_time: 21m, alertname: CltraceDriverReset, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceDriverReset"}', value: 1}
-
-  - name: a driver's first lost event fires, and resolves
-    interval: 1m
-    input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x25
-      - series: cltrace_driver_events_total{instance="a", device="d", driver="xe", kind="lost"}
-        values: _x5 1x20
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceDeviceLost, exp_alerts: []}
-      - {eval_time: 21m, alertname: CltraceDeviceLost, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceDeviceLost"}', value: 1}
-
-  - name: a driver's first hardware event fires, and resolves
-    interval: 1m
-    input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x25
-      - series: cltrace_driver_events_total{instance="a", device="d", driver="xe", kind="hardware"}
-        values: _x5 1x20
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceHardwareError, exp_alerts: []}
-      - {eval_time: 21m, alertname: CltraceHardwareError, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceHardwareError"}', value: 1}
-
-  - name: a driver's first fault event fires, and resolves
-    interval: 1m
-    input_series:
-      - series: cltrace_exporter_info{instance="a"}
-        values: 1x25
-      - series: cltrace_driver_events_total{instance="a", device="d", driver="xe", kind="fault"}
-        values: _x5 1x20
-    alert_rule_test:
-      - {eval_time: 4m, alertname: CltraceDriverFault, exp_alerts: []}
-      - {eval_time: 21m, alertname: CltraceDriverFault, exp_alerts: []}
-    promql_expr_test:
-      - expr: *firing
-        eval_time: 5m
-        exp_samples:
-          - {labels: '{alertname="CltraceDriverFault"}', value: 1}
+      - eval_time: 9m
+        alertname: CltraceKernelFault
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: gpu1, team: t, app: a"b, device: d,
+              cause: kernel_fault, incident: 1f, confidence: likely, kernel: k}
+            exp_annotations:
+              summary: Kernel fault in a"b on gpu1 d
+              description: Cause kernel_fault (likely), in kernel k.
+              incident_url: http://gpu1:10473/incidents/1f
+              incidents_url: http://gpu1:10473/incidents?app=a%22b&device=d
+              dashboard_url: http://localhost:3000/d/cltrace-fleet?from=now-1h&var-app=a%22b
+              runbook_url: http://gpu1:10473/runbook#cltracekernelfault
+    promql_expr_test: []

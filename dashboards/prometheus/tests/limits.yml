@@ -1,84 +1,58 @@
 # Each check of `*firing` lists every alert that fires.
-rule_files: [../rules/counts.yml, ../rules/conditions.yml, ../rules/alerts.yml]
+rule_files: [../rules/alerts.yml]
 evaluation_interval: 1m
 group_eval_order:
-  - cltrace-counts
-  - cltrace-counts-by-size
-  - cltrace-conditions
-  - cltrace-peers
+  - cltrace-apps
+  - cltrace-sizes
   - cltrace-failures
   - cltrace-devices
   - cltrace-limits
   - cltrace-blind-spots
 
 tests:
-  - name: a device fails alone, and its peer has the same address on another host
+  - name: a device fails alone
     interval: 1m
     input_series:
-      - series: cltrace_launches_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+10x90
-      - series: cltrace_launch_failures_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+2x10 20x79
-      - series: cltrace_launches_total{instance="b", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+10x90
+      - {series: 'cltrace_recent_failures_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 20x10}
+      - {series: 'cltrace_recent_launches_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 100x10}
+      - {series: 'cltrace:launches:sum1m{app="x", kernel="k", dimension="work_items", size_class="64"}', values: 200}
     alert_rule_test:
-      - {eval_time: 75m, alertname: CltraceDeviceUnlikePeers, exp_alerts: []}
+      - {eval_time: 4m, alertname: CltraceDeviceUnlikePeers, exp_alerts: []}
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
           - {labels: '{alertname="CltraceDeviceUnlikePeers"}', value: 1}
 
-  - name: devices that fail alike are quiet
+  - name: devices that fail alike are quiet, also once one of them has gone
     interval: 1m
     input_series:
-      - series: cltrace_launches_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+10x90
-      - series: cltrace_launch_failures_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+2x10 20x79
-      - series: cltrace_launches_total{instance="b", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+10x90
-      - series: cltrace_launch_failures_total{instance="b", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+2x10 20x79
+      - {series: 'cltrace_recent_failures_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 20x10}
+      - {series: 'cltrace_recent_launches_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 100x10}
+      - {series: 'cltrace_recent_failures_at_size{instance="b", app="x", device="d", kernel="k", size_class="64"}', values: 20 stale}
+      - {series: 'cltrace_recent_launches_at_size{instance="b", app="x", device="d", kernel="k", size_class="64"}', values: 100 stale}
+      - {series: 'cltrace:launches:sum1m{app="x", kernel="k", dimension="work_items", size_class="64"}', values: 200}
     promql_expr_test:
-      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 60m}
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 10m}
 
   - name: a peer that runs other sizes proves nothing
     interval: 1m
     input_series:
-      - series: cltrace_launches_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+10x90
-      - series: cltrace_launch_failures_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+2x10 20x79
-      - series: cltrace_launches_total{instance="b", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="8"}
-        values: 0+10x90
+      - {series: 'cltrace_recent_failures_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 20x10}
+      - {series: 'cltrace_recent_launches_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 100x10}
+      - {series: 'cltrace:launches:sum1m{app="x", kernel="k", dimension="work_items", size_class="64"}', values: 100}
+      - {series: 'cltrace:launches:sum1m{app="x", kernel="k", dimension="work_items", size_class="8"}', values: 100}
     promql_expr_test:
-      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 60m}
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 10m}
 
   - name: a peer with few launches proves nothing
     interval: 1m
     input_series:
-      - series: cltrace_launches_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+10x90
-      - series: cltrace_launch_failures_total{instance="a", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0+2x10 20x79
-      - series: cltrace_launches_total{instance="b", app="x", device="d", kernel="k",
-          dimension="work_items", size_class="64"}
-        values: 0 5x89
+      - {series: 'cltrace_recent_failures_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 20x10}
+      - {series: 'cltrace_recent_launches_at_size{instance="a", app="x", device="d", kernel="k", size_class="64"}', values: 100x10}
+      - {series: 'cltrace:launches:sum1m{app="x", kernel="k", dimension="work_items", size_class="64"}', values: 105}
     promql_expr_test:
-      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 60m}
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1d])', eval_time: 10m}
 
   - name: two apps fill a device together
     interval: 1m

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 COUNTER, GAUGE, HISTOGRAM = "counter", "gauge", "histogram"
 BUCKETS = (1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 60.0)
 
-# Of one metric, by default. A node of 8 GPUs, 13 kernels and 10 sizes has 3,120 of launches.
+# Of one metric, by default. An app of 13 kernels and 10 sizes has 390 of launches.
 MAX_SERIES = 10_000
 # How many values a free-form label may have by default; the rest count under `other`.
 LABEL_CAPS = {"app": 200, "device": 64, "kernel": 200, "api": 200, "code": 128, "owner": 100}
@@ -31,8 +31,6 @@ def _add(name: str, kind: str, labels: str, text: str, rare: bool = False) -> Me
     return ALL[name]
 
 
-_SIZED = "app device kernel dimension size_class"
-
 CALLS = _add(
     "calls_total", COUNTER, "app device api", "OpenCL calls begun. Exact even if records are lost."
 )
@@ -49,11 +47,11 @@ COMMANDS = _add(
     "Commands by their event's final status: complete, failed or unknown.",
 )  # fmt: skip
 CALL_SECONDS = _add(
-    "call_duration_seconds", HISTOGRAM, "app device kind",
+    "call_duration_seconds", HISTOGRAM, "app kind",
     "Time inside a call, by kind: launch, transfer, command, wait, allocate or other.",
 )  # fmt: skip
 COMMAND_SECONDS = _add(
-    "command_duration_seconds", HISTOGRAM, "app device kernel clock",
+    "command_duration_seconds", HISTOGRAM, "app kernel clock",
     "Run time of completed commands, by the device's clock or as polled. Commands other than "
     "launches have the kernel (transfer) or (command).",
 )  # fmt: skip
@@ -63,25 +61,27 @@ DEVICE_SECONDS = _add(
     "A transfer has its call's name as the kernel.",
 )  # fmt: skip
 BUILD_SECONDS = _add(
-    "build_duration_seconds", HISTOGRAM, "app device", "Time to build, compile or link a program."
+    "build_duration_seconds", HISTOGRAM, "app", "Time to build, compile or link a program."
 )
 TRANSFER_BYTES = _add(
     "transfer_bytes_total", COUNTER, "app device api", "Bytes of the transfers that were enqueued."
 )
 LAUNCHES = _add(
-    "launches_total", COUNTER, _SIZED,
+    "launches_total", COUNTER, "app kernel dimension size_class",
     "Launches by size: once in each dimension (bytes, work_items, job_size), in the class of the "
     "next power of two.",
 )  # fmt: skip
 LAUNCH_FAILURES = _add(
-    "launch_failures_total", COUNTER, _SIZED,
-    "Failures by the size of the refused or suspect launch. Echoes do not count.",
+    "launch_failures_total", COUNTER, "app device kernel dimension size_class cause",
+    "Failures by the size of the refused or suspect launch, and their incident's cause: unknown if "
+    "its records were lost. Echoes do not count.",
     rare=True,
 )  # fmt: skip
 
 MEMORY_LIVE = _add(
-    "memory_live_bytes", GAUGE, "app device", "Device memory that running processes have allocated."
-)
+    "memory_live_bytes", GAUGE, "app device owner",
+    "Device memory that running processes have allocated.",
+)  # fmt: skip
 MEMORY_PEAK = _add(
     "memory_peak_bytes", GAUGE, "app device",
     "The highest peak among running processes; with none running, that of the last one.",
@@ -143,8 +143,8 @@ LAST_INCIDENT = _add(
 )  # fmt: skip
 INCIDENT_INFO = _add(
     "last_incident_info", GAUGE, "app device cause incident confidence kernel size xid fatal",
-    "Always 1: a recent incident with this cause, for the alert's text. Fatal means that it cost "
-    "the program its context. Only the latest 100 apps, devices and causes have one.",
+    "Always 1: a recent incident with this cause. Fatal means that it cost the program its "
+    "context. Only the latest 100 apps, devices and causes have one.",
 )  # fmt: skip
 INCIDENTS_RECOVERED = _add(
     "incidents_recovered", GAUGE, "app device cause",
@@ -159,6 +159,12 @@ DRIVER_EVENTS = _add(
     "driver_events_total", COUNTER, "device driver kind",
     "Driver events, once under each of their kinds: fault, hang, reset, lost, hardware, setup, "
     "unknown.",
+    rare=True,
+)  # fmt: skip
+RESETS = _add(
+    "resets_total", COUNTER, "device",
+    "Hangs and resets, once each: those that the driver logged, and those that only an incident "
+    "shows.",
     rare=True,
 )  # fmt: skip
 LAST_DRIVER_EVENT = _add(
@@ -185,14 +191,62 @@ USUAL_STALLS = _add(
 )  # fmt: skip
 LONGEST_RUN = _add(
     "kernel_longest_run_seconds", GAUGE, "app device kernel",
-    "The kernel's longest run in the last 5 to 10 minutes.",
+    "The longest run in the last 5 to 10 minutes, of each app's slowest kernel on each device.",
 )  # fmt: skip
 WATCHDOG = _add(
     "watchdog_seconds", GAUGE, "device", "The watchdog's limit, where configured or learned."
 )
 WATCHDOG_RATIO = _add(
-    "kernel_watchdog_ratio", GAUGE, "app device kernel",
-    "That longest run as a share of the watchdog's limit.",
+    "kernel_watchdog_ratio", GAUGE, "app device kernel owner",
+    "That longest run as a share of the watchdog's limit; also of any other kernel above a half.",
+)  # fmt: skip
+
+# What the rules read.
+FAILING = _add(
+    "failing", GAUGE, "app device owner cause incident confidence kernel size xid fatal",
+    "1 until 30 minutes after the last such incident from which the program did not recover, then "
+    "0. The labels from incident on describe the first of them, or a graver one.",
+)  # fmt: skip
+STALLED = _add(
+    "stalled", GAUGE, "app device owner", "1 while a stall lasts beyond its usual time, then 0."
+)
+DEVICE_TROUBLE = _add(
+    "device_trouble", GAUGE, "device kind action xid reason process",
+    "1 until 35 minutes after the last such driver event, then 0. For the kinds fault, setup and "
+    "unknown it is 5 minutes, and a lost device stays 1 while it is unusable.",
+)  # fmt: skip
+DEVICE_RESET = _add(
+    "device_reset", GAUGE, "device app owner cause incident confidence kernel size xid process",
+    "1 until 35 minutes after the last hang or reset, then 0. The app is the culprit, if known.",
+)  # fmt: skip
+RECENT_OUT_OF_RESOURCES = _add(
+    "recent_out_of_resources", GAUGE, "app device owner cause fatal window",
+    "CL_OUT_OF_RESOURCES errors in the last 1m, 10m and 30m, by the incident behind them. Those on "
+    "a device that was just reset or is unusable, and those of hardware errors, are left out.",
+)  # fmt: skip
+RECENT_LAUNCHES = _add(
+    "recent_launches", GAUGE, "app owner window", "Launches in the last 1m and 10m."
+)
+RECENT_HAZARDS = _add(
+    "recent_hazards", GAUGE, "app device owner cause", "Cases of hazards in the last hour."
+)
+APP_FAILED = _add(
+    "app_failed", GAUGE, "app device owner driver_version",
+    "For each app and device that met in the last hour: 1 if the app failed there, else 0. A "
+    "reset's bystander, a misuse, a slow kernel and a recovered error do not count.",
+)  # fmt: skip
+NEW_LAUNCHES = _add(
+    "new_launches", GAUGE, "app kernel dimension size_class",
+    "A copy of each series of launches for its first 5 minutes, since rate() misses what a series "
+    "is born with. There is none while over 800 are that new.",
+)  # fmt: skip
+RECENT_SIZED_FAILURES = _add(
+    "recent_failures_at_size", GAUGE, "app device owner kernel size_class",
+    "Failures in the last hour, by work-items.",
+)  # fmt: skip
+RECENT_SIZED_LAUNCHES = _add(
+    "recent_launches_at_size", GAUGE, "app device owner kernel size_class",
+    "The launches in that hour, for each series of those failures.",
 )  # fmt: skip
 
 PROCESSES = _add("processes", GAUGE, "app", "Traced processes that are running.")

@@ -1,4 +1,4 @@
-"""What a page says of a failure: the labels of the `_info` metrics on incidents and events."""
+"""What labels say of an incident or a driver event, and the `_info` metrics on the latest."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _MOST = 100
 _MINUTE_NS = 60 * 10**9
 # Each incident shown is a new series in Prometheus, so one speaks for all of its period.
 _PERIOD_NS = 10 * _MINUTE_NS
-_GRAVEST_OF_NS = 20 * _MINUTE_NS  # longer than a hardware error's alert lasts
+_GRAVEST_OF_NS = 20 * _MINUTE_NS
 _NOT_ITS_DOING = ("device_reset", "hardware_error")
 
 
@@ -36,7 +36,7 @@ def incident_info(judged: Iterable[Judged], series: SeriesSet) -> list[Labels]:
     for given, newest_first in list(alike.items())[:_MOST]:
         key = series.labels(metric.INCIDENTS, given)
         if key not in served:
-            served[key] = (*key, *as_served(_describe(_example(newest_first))))
+            served[key] = (*key, *describe(_example(newest_first)))
     return list(served.values())
 
 
@@ -46,7 +46,7 @@ def _example(newest_first: Sequence[Judged]) -> Judged:
     return max(
         (each for each in newest_first if each.facts.last_wall_ns >= since or _goes_on(each)),
         key=lambda each: (
-            _goes_on(each) or _is_fatal(each),
+            _goes_on(each) or is_fatal(each),
             not each.incident.recovered,
             each.facts.last_wall_ns // _PERIOD_NS,
             -each.facts.wall_ns,
@@ -58,7 +58,7 @@ def _goes_on(judged: Judged) -> bool:
     return isinstance(judged.facts, Stall) and judged.facts.ended is None
 
 
-def _is_fatal(judged: Judged) -> bool:
+def is_fatal(judged: Judged) -> bool:
     facts = judged.facts
     return _kills_context(judged.incident.cause) or (isinstance(facts, Error) and facts.dead)
 
@@ -68,18 +68,20 @@ def _kills_context(cause: str) -> bool:
     return CAUSES[cause].is_on_device and cause != "buffer_overrun"
 
 
-def _describe(judged: Judged) -> Labels:
+def describe(judged: Judged) -> Labels:
+    """Its id, confidence, kernel, size, Xids, and whether it was fatal."""
     incident = judged.incident
     is_hardware = incident.cause == "hardware_error"
     events = [event for event in incident.driver_events if is_hardware or not event.is_minor]
-    return (
+    told = (
         incident.id,
         incident.confidence,
         listed(incident.first_suspects, "or", most=3),
         _size(judged),
         _xids(events),
-        str(_is_fatal(judged)).lower(),
+        str(is_fatal(judged)).lower(),
     )
+    return as_served(told)
 
 
 def _size(judged: Judged) -> str:
@@ -109,24 +111,30 @@ def driver_event_info(
     for event in sorted(events, key=lambda event: -(event.wall_ns or 0)):
         for kind in () if event.historic else event.kinds:
             alike[event.pci or "unknown", event.driver, kind].append(event)
-    blamed: dict[str, list[Incident]] = defaultdict(list)
+    hit: dict[str, list[Incident]] = defaultdict(list)
     for _, incident in judged:
-        if _kills_context(incident.cause) and incident.cause not in _NOT_ITS_DOING:
-            for event in incident.driver_events:
-                blamed[event.id].append(incident)
+        for event in incident.driver_events:
+            hit[event.id].append(incident)
     info = []
     for key, newest_first in list(alike.items())[:_MOST]:
         event = _gravest(newest_first, series.now()) if key[2] == "hardware" else newest_first[0]
-        reason = event.reason or (describe_xid(event.xids[0]) if event.xids else "")
-        told = (_xids([event]), reason, event.action.value if event.action else "")
-        culprit = _culprit(blamed[event.id], series)
+        app = cause = ""
+        if blamed := culprit(hit[event.id]):
+            app, _, cause = series.labels(metric.INCIDENTS, (blamed.app, "", blamed.cause))
         labels = series.labels(metric.DRIVER_EVENTS, key)
-        info.append((*labels, *as_served((*told, event.process or "")), *culprit))
+        info.append((*labels, *describe_event(event), app, cause))
     return info
 
 
+def describe_event(event: DriverEvent) -> Labels:
+    """Its Xids, reason, action and process."""
+    reason = event.reason or (describe_xid(event.xids[0]) if event.xids else "")
+    action = event.action.value if event.action else ""
+    return as_served((_xids([event]), reason, action, event.process or ""))
+
+
 def _gravest(newest_first: Sequence[DriverEvent], now: float) -> DriverEvent:
-    """A harmless error must not make the page for an earlier one into a ticket."""
+    """A harmless error must not hide an earlier, grave one."""
     since = now * 1e9 - _GRAVEST_OF_NS
     recent = [event for event in newest_first if (event.wall_ns or 0) >= since] or newest_first[:1]
     grave = [event for event in recent if not event.is_minor] or recent
@@ -134,13 +142,10 @@ def _gravest(newest_first: Sequence[DriverEvent], now: float) -> DriverEvent:
     return next(event for event in grave if event.action == action)
 
 
-def _culprit(blamed: Sequence[Incident], series: SeriesSet) -> Labels:
-    """None where the evidence fits several apps alike."""
+def culprit(hit: Sequence[Incident]) -> Incident | None:
+    """Of the incidents that came with one event. None where the evidence fits several apps."""
+    blamed = [e for e in hit if _kills_context(e.cause) and e.cause not in _NOT_ITS_DOING]
     for confidence in (CONFIRMED, LIKELY):
-        found = {each.app: each for each in blamed if each.confidence == confidence}
-        if len(found) > 1:
-            break
-        for each in found.values():
-            app, _, cause = series.labels(metric.INCIDENTS, (each.app, each.device, each.cause))
-            return app, cause
-    return "", ""
+        if found := {each.app: each for each in blamed if each.confidence == confidence}:
+            return found.popitem()[1] if len(found) == 1 else None
+    return None

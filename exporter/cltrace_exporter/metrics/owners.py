@@ -14,13 +14,14 @@ class OwnerLabel:
         self._series, self._field = series, OWNER_LABELS.get(choice or "")
 
     def note_process(self, process: Identity) -> None:
-        if value := self._value(process.owner):
+        if value := self.of(process.owner):
             self._series.set(metric.OWNER_INFO, (process.app, value), 1)
 
     def count_incident(self, incident: Incident) -> None:
-        if value := self._value(incident.owner):
+        if value := self.of(incident.owner):
             labels = (incident.app, incident.device, incident.cause, value)
             self._series.add(metric.OWNER_INCIDENTS, labels)
 
-    def _value(self, owner: Owner) -> str | None:
-        return getattr(owner, self._field) if self._field else None
+    def of(self, owner: Owner) -> str:
+        """To Prometheus, an empty label is no label."""
+        return (getattr(owner, self._field) or "") if self._field else ""

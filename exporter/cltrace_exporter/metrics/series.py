@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import add
 from typing import Any
 
 import structlog
@@ -17,6 +18,15 @@ from cltrace_exporter.metrics.catalogue import LABEL_CAPS, MAX_LABEL_LENGTH, MAX
 Labels = tuple[str, ...]
 # In a series that overflows, these become `other`; the code, cause or size is kept.
 _MERGED_LABELS = ("app", "device", "kernel", "api")
+UNKNOWN_CAUSE = "unknown"
+# Stored counts carry over to today's labels.
+_LABELS_IN_0_1_0 = {
+    catalogue.LAUNCHES: "app device kernel dimension size_class",
+    catalogue.LAUNCH_FAILURES: "app device kernel dimension size_class",
+    catalogue.CALL_SECONDS: "app device kind",
+    catalogue.COMMAND_SECONDS: "app device kernel clock",
+    catalogue.BUILD_SECONDS: "app device",
+}
 
 
 def as_served(labels: Sequence[str]) -> Labels:
@@ -69,6 +79,7 @@ class SeriesSet:
         self._in_launches, self._elsewhere = _LabelValues(scale), _LabelValues(scale)
         self._changed: set[tuple[Metric, Labels]] = set()
         self._warned: set[Metric] = set()
+        self._superseded: list[str] = []  # keys in the store
 
     def _label_values(self, metric: Metric) -> _LabelValues:
         is_launches = metric in (catalogue.LAUNCHES, catalogue.LAUNCH_FAILURES)
@@ -107,6 +118,20 @@ class SeriesSet:
             self._note_overflow(metric)
         return labels
 
+    def _place_failure(self, given: Labels) -> Labels:
+        """Beside its attempts, or 1 in 1,000 would read as 100%."""
+        app, device, kernel, dimension, size_class, cause = given
+        attempts = self._place(catalogue.LAUNCHES, (app, kernel, dimension, size_class))
+        self.add(catalogue.LAUNCHES, attempts, 0)
+        failures = catalogue.LAUNCH_FAILURES
+        labels = (attempts[0], self.labels(failures, given)[1], *attempts[1:], cause)
+        series = self.values[failures]
+        if labels not in series and len(series) >= self._cap(failures):
+            labels = (attempts[0], UNNAMED, *labels[2:])
+        if labels[1:2] != as_served([device]):
+            self._note_overflow(failures)
+        return labels
+
     def _note_overflow(self, metric: Metric) -> None:
         self.add(catalogue.SERIES_OVERFLOWS, (metric.name,))
         if metric not in self._warned:
@@ -117,9 +142,8 @@ class SeriesSet:
 
     def _value(self, metric: Metric, labels: Labels, width: int) -> Value:
         series = self.values[metric]
-        if metric is catalogue.LAUNCH_FAILURES:  # beside its attempts, or 1 in 1,000 reads 100%
-            labels = self._place(catalogue.LAUNCHES, labels)
-            self.add(catalogue.LAUNCHES, labels, 0)
+        if metric is catalogue.LAUNCH_FAILURES:
+            labels = self._place_failure(labels)
         elif labels not in series:
             labels = self._place(metric, labels)
         if labels not in series:
@@ -167,7 +191,7 @@ class SeriesSet:
         keys: Iterable[tuple[Metric, Labels]] = self._changed
         if everything:
             keys = [(metric, labels) for metric, series in self.values.items() for labels in series]
-        changes: dict[str, object] = {}
+        changes: dict[str, object] = dict.fromkeys(self._superseded)
         for metric, labels in keys:
             value = self.values[metric].get(labels)
             stored = value and [value.created, value.touched, *value.numbers]
@@ -183,6 +207,7 @@ class SeriesSet:
             if value := self.values[metric].get(labels):
                 value.saved = value.numbers
         self._changed.clear()
+        self._superseded.clear()
 
     def restore(self, stored: Mapping[str, Any]) -> None:
         for key, (created, touched, *numbers) in stored.items():
@@ -191,3 +216,16 @@ class SeriesSet:
             if metric is not None and len(labels) == len(metric.labels):
                 value = Value(tuple(numbers), created, touched, saved=tuple(numbers))
                 self._admit(metric, tuple(labels), value)
+            elif metric in _LABELS_IN_0_1_0:
+                self._superseded.append(key)
+                old = dict(zip(_LABELS_IN_0_1_0[metric].split(), labels, strict=True))
+                now_as = tuple(old.get(label, UNKNOWN_CAUSE) for label in metric.labels)
+                self._merge(metric, now_as, Value(tuple(numbers), created, touched))
+
+    def _merge(self, metric: Metric, labels: Labels, value: Value) -> None:
+        if known := self.values[metric].get(labels):
+            known.numbers = tuple(map(add, known.numbers, value.numbers))
+            known.touched = max(known.touched, value.touched)
+        else:
+            self._admit(metric, labels, value)
+        self._changed.add((metric, labels))

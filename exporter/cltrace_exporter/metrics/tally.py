@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from cltrace.detect.workload import BYTES, EXPECTED, UNSIZED, Counts
+from cltrace.detect.workload import BYTES, EXPECTED, UNSIZED, Counts, Key
 from cltrace.diagnosis.profile import takes_device_time
 from cltrace.recording import apis, records
 from cltrace.recording.assembler import Batch
@@ -65,7 +65,7 @@ def _histograms(
 
 
 def count_batch(
-    series: SeriesSet, longest: LongestRuns | None, app: str, names: Names, batch: Batch
+    series: SeriesSet, longest: LongestRuns | None, app: str, owner: str, names: Names, batch: Batch
 ) -> None:
     """`longest` is None for a recording that is too old to say anything of the present."""
     series.add(metric.RECORDS, (app,), batch.records)
@@ -89,9 +89,9 @@ def count_batch(
     for key, histogram, _ in _histograms(by_api[batch.ended], seconds):
         role = apis.role(key & 0xFF)
         if role == apis.BUILD:
-            series.observe(metric.BUILD_SECONDS, of(key)[:2], histogram)
+            series.observe(metric.BUILD_SECONDS, (app,), histogram)
         elif role != apis.RELEASE:  # most are noticed afterwards, and have no duration
-            series.observe(metric.CALL_SECONDS, (*of(key)[:2], role), histogram)
+            series.observe(metric.CALL_SECONDS, (app, role), histogram)
 
     final = batch.settled & records.ENQUEUES[api] & (state >= records.COMPLETE)
     # If its end was in lost records, its total tells of it.
@@ -106,11 +106,11 @@ def count_batch(
     for key, histogram, most in _histograms(keys[timed], seconds[timed]):
         is_launch = key & 0xFF == records.LAUNCH
         kernel = names.kernel(key >> 17) if is_launch else f"({apis.role(key & 0xFF)})"
-        labels = (*of(key & 0xFFFF)[:2], kernel)
         clock = "device" if key >> 16 & 1 else "polled"
-        series.observe(metric.COMMAND_SECONDS, (*labels, clock), histogram)
+        series.observe(metric.COMMAND_SECONDS, (app, kernel, clock), histogram)
         if is_launch and longest is not None:
-            longest.note(series.labels(metric.LONGEST_RUN, labels), most)
+            labels = (*of(key & 0xFFFF)[:2], kernel, owner)
+            longest.note(series.labels(metric.WATCHDOG_RATIO, labels), most)
 
 
 def count_remainders(
@@ -127,17 +127,28 @@ def count_remainders(
             series.add(metric.COMMANDS, (*labels[:2], "complete"), gained.completed)
 
 
+def _is_launch(key: Key) -> bool:
+    return key.is_kernel and key.dimension != EXPECTED
+
+
+def _size(key: Key) -> Labels:
+    return (BYTES, UNNAMED) if key.dimension == UNSIZED else (key.dimension, str(key.size_class))
+
+
 def count_sizes(series: SeriesSet, counts: Counts) -> None:
+    """All but the failures, which wait for their cause."""
     for key, cell in counts:
-        subject = (key.app, key.device, key.kernel)
-        if key.is_kernel and key.dimension != EXPECTED and (cell.launches or cell.failures):
-            is_sized = key.dimension != UNSIZED
-            size = (key.dimension, str(key.size_class)) if is_sized else (BYTES, UNNAMED)
-            if cell.launches:
-                series.add(metric.LAUNCHES, (*subject, *size), cell.launches)
-            if cell.failures:
-                series.add(metric.LAUNCH_FAILURES, (*subject, *size), cell.failures)
+        if cell.launches and _is_launch(key):
+            series.add(metric.LAUNCHES, (key.app, key.kernel, *_size(key)), cell.launches)
         if takes_device_time(key):
             for timing, seconds in cell.seconds_by_timing.items():
                 if seconds:
-                    series.add(metric.DEVICE_SECONDS, (*subject, timing), seconds)
+                    labels = (key.app, key.device, key.kernel, timing)
+                    series.add(metric.DEVICE_SECONDS, labels, seconds)
+
+
+def count_failures(series: SeriesSet, counts: Counts, cause: str) -> None:
+    for key, cell in counts:
+        if cell.failures and _is_launch(key):
+            labels = (key.app, key.device, key.kernel, *_size(key), cause)
+            series.add(metric.LAUNCH_FAILURES, labels, cell.failures)

@@ -44,6 +44,7 @@ class Hazards(Part):
         counted[hazard.id], app = hazard.count, hazard.process.app
         labels = (app, hazard.device.label, hazard.cause)
         self._series.add(metric.HAZARDS, labels, hazard.count - before)
+        self._ledger.recent.note_hazard(hazard, hazard.count - before)
         if not before:
             for verdict in judge_hazards([hazard], self._casebook.watchdog_limit):
                 self._ledger.announcer.hazard(hazard, verdict)

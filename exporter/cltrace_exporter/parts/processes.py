@@ -88,7 +88,8 @@ class Processes(Part):
 
     def collect(self, gauges: Gauges) -> None:
         recordings = self._recordings
-        gauges.describe_processes(recordings.followed.values(), time.monotonic_ns())
+        owners = self._ingest.ledger.owner_label
+        gauges.describe_processes(recordings.followed.values(), owners, time.monotonic_ns())
         for process in recordings.followed.values():
             for stall in process.detector.stalls if process.alive else ():
                 if not self._ingest.ledger.is_ignored(stall.id):

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from cltrace.detect.facts import FINISHED, Facts, Stall
-from cltrace.evidence.casebook import Casebook
 from cltrace.recording.calls import Call
+from cltrace_exporter.ledger import Ledger
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.present import Gauges
 from cltrace_exporter.parts.base import Part
@@ -14,15 +14,19 @@ _SLACK = 2  # on the run time, and on the size
 
 
 class UsualTimes(Part):
-    def __init__(self, recordings: Recordings, casebook: Casebook) -> None:
+    def __init__(self, recordings: Recordings, ledger: Ledger) -> None:
         self._recordings = recordings
-        self._casebook = casebook
+        self._ledger = ledger
 
     def collect(self, gauges: Gauges) -> None:
         for process in self._recordings.followed.values():
             for stall in process.detector.stalls if process.alive else ():
-                if _is_usual(stall, self._casebook.facts.values()):
-                    gauges.put(metric.USUAL_STALLS, (stall.process.app, stall.device.label), 1)
+                labels = (stall.process.app, stall.device.label)
+                if _is_usual(stall, self._ledger.casebook.facts.values()):
+                    gauges.put(metric.USUAL_STALLS, labels, 1)
+                elif not self._ledger.is_ignored(stall.id):
+                    owner = self._ledger.owner_label.of(stall.process.owner)
+                    gauges.put(metric.STALLED, (*labels, owner), 1, max)
 
 
 def _is_usual(stall: Stall, incidents: Iterable[Facts]) -> bool:
