@@ -18,7 +18,14 @@ spec:
   initContainers:
     - name: cltrace
       image: localhost/cltrace:0.2.0
-      command: [cp, -r, /usr/local/lib/cltrace/cltrace, /opt/tracing/]
+      command:
+        - sh
+        - -ec
+        - |
+          cp -r /usr/local/lib/cltrace/cltrace /opt/tracing/
+          # For cltrace.why and the verdict after a traceback. The application does not see these.
+          cd /usr/local/lib/cltrace/venv/lib/python3*/site-packages
+          cp -r attr attrs cattrs typing_extensions.py /opt/tracing/
       securityContext: &confined
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true

@@ -22,6 +22,9 @@ spec:
         - -c
         - |
           cp -r /usr/local/lib/cltrace/cltrace /opt/tracing/
+          # For cltrace.why and the verdict after a traceback. The application does not see these.
+          cd /usr/local/lib/cltrace/venv/lib/python3*/site-packages
+          cp -r attr attrs cattrs typing_extensions.py /opt/tracing/
           timeout 30 sh -c 'until [ -g /run/cltrace ]; do sleep 1; done' ||
               echo "cltrace: no exporter has prepared this node; going on without it"
       securityContext:

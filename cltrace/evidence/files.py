@@ -17,6 +17,7 @@ from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.reader import Recording, RecordingError
 from cltrace.store import bundle, context
 from cltrace.store.store import COPIES_FOLDER, FILE_NAME
+from cltrace.text import listed
 
 _SQLITE_MAGIC = b"SQLi"
 _BUNDLES_DEPTH = 4  # an uploader may file them by cluster, node and day
@@ -60,6 +61,7 @@ class Files:
         self._run = run
         self._scratch: Path | None = None
         self._bundles = 0
+        self._has_refused = False
         self.is_several = False
         self.has_state_folder = False
         self.stores = Stores()
@@ -79,15 +81,16 @@ class Files:
             except OSError as error:
                 raise CltraceError(f"{error.filename or path}: {error.strerror}") from error
             except CltraceError as error:
-                if not (self.is_several and path.is_file()):  # as a shell's *.zip gives them
+                if not (len(distinct) > 1 and path.is_file()):  # as a shell's *.zip gives them
                     raise
-                self._skip(error)
-        if self.is_several and self._is_empty and any(map(Path.is_file, paths)):
-            raise CltraceError("none of these files can be read")
+                self._refuse(error)
+        if self._has_refused and not (self.recordings or self.stores):
+            given = listed([str(path) for path in distinct.values()])
+            raise CltraceError(f"{given}: holds no recording that can be read")
 
-    @property
-    def _is_empty(self) -> bool:
-        return not self.recordings and not self.stores
+    def _refuse(self, error: CltraceError) -> None:
+        self._has_refused = True
+        self._skip(error)
 
     def _open(self, path: Path) -> None:
         magic = b""
@@ -104,8 +107,7 @@ class Files:
             self._open_state(path / FILE_NAME, str(path))
         elif path.is_dir():
             self.capsule_folders[path] = str(path)
-            if self._open_folder(path, str(path), is_stored=False) and self._is_empty:
-                raise CltraceError(f"{path}: holds no recording that can be read")
+            self._open_folder(path, str(path), is_stored=False)
         else:
             self.capsule_folders[path.parent] = str(path.parent)
             self._add(RecordingFile(path, str(path), is_stored=False))
@@ -149,8 +151,7 @@ class Files:
         self._open_folder(folder / COPIES_FOLDER, f"{path}/{COPIES_FOLDER}", is_stored=True)
         self.capsule_folders = own  # not those that its recordings name, on another machine
 
-    def _open_folder(self, folder: Path, shown_as: str, is_stored: bool) -> int:
-        """Returns how many files could not be read."""
+    def _open_folder(self, folder: Path, shown_as: str, is_stored: bool) -> None:
         names = [x for x in sorted(os.listdir(folder)) if not x.endswith((".part", model.SUFFIX))]
         files = [folder / name for name in names if not (folder / name).is_dir()]
         has_recordings = any(name.endswith(layout.SUFFIX) for name in names)
@@ -160,7 +161,6 @@ class Files:
             files += _bundles_below(folder)
         bundles = set() if is_stored else set(filter(_is_bundle, files))
         self.is_several |= bool(bundles) and len(files) > 1
-        refused = 0
         for path in files:
             try:
                 if path in bundles:
@@ -169,9 +169,7 @@ class Files:
                     shown = f"{shown_as}/{path.relative_to(folder)}"
                     self._add(RecordingFile(path, shown, is_stored))
             except CltraceError as error:
-                self._skip(error)
-                refused += 1
-        return refused
+                self._refuse(error)
 
     def _add(self, file: RecordingFile) -> None:
         with file.opened() as recording:

@@ -39,7 +39,10 @@ def writing(target: Path) -> Iterator[tuple[Store, Path]]:
     with tempfile.TemporaryDirectory(prefix="cltrace-") as name:
         folder = Path(name)
         (folder / COPIES_FOLDER).mkdir()
-        with Store(folder / FILE_NAME, writable=True) as store, store.transaction(durable=False):
+        with (
+            Store(folder / FILE_NAME, writable=True, is_scratch=True) as store,
+            store.transaction(durable=False),
+        ):
             yield store, folder
         pack(folder, target)
 

@@ -64,8 +64,16 @@ class Uncounted:
 
 
 class Store:
-    def __init__(self, path: Path, *, writable: bool = False, is_empty: bool = False) -> None:
-        """`is_empty` stands in for a store that cannot be made yet."""
+    def __init__(
+        self,
+        path: Path,
+        *,
+        writable: bool = False,
+        is_empty: bool = False,
+        is_scratch: bool = False,
+    ) -> None:
+        """`is_empty` stands in for a store that cannot be made yet. Scratch is never synced."""
+        self._is_scratch = is_scratch
         self.path = path
         with self._errors():
             self._db = reading.connect(":memory:") if is_empty else self._connect(writable)
@@ -120,6 +128,8 @@ class Store:
                 f"{self.path}: store version {found} is newer than this cltrace reads "
                 f"({schema.VERSION}); upgrade cltrace"
             )
+        if self._is_scratch:
+            self._db.execute("PRAGMA synchronous = OFF")
         if writable:
             self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._db.execute("PRAGMA journal_mode = WAL")
@@ -136,7 +146,8 @@ class Store:
     def transaction(self, *, durable: bool) -> Iterator[None]:
         """A `durable` one survives a power cut; any survives a crash of the process."""
         with self._errors():
-            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            if not self._is_scratch:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._db.execute("BEGIN IMMEDIATE")
             try:
                 yield

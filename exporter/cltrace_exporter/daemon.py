@@ -152,8 +152,7 @@ class Daemon:
         spans = self._spans
         found: list[Destination] = []
         if settings.spool:
-            origin = self._journal.origin
-            found.append(Spool(settings.spool, settings.spool_mb, origin, dossiers, copies))
+            found.append(Spool(settings.spool, settings.spool_mb, self._journal, dossiers, copies))
         if spans.for_logs or spans.for_incidents:
             from cltrace_exporter.delivery import otlp
 

@@ -4,6 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from cltrace.diagnosis.ignoring import Ignored
+from cltrace.recording import apis, layout
 from cltrace_exporter.delivery import announcer
 from tests.delivery.nodes import explain, xid_line
 
@@ -126,3 +127,18 @@ def test_a_sidecar_does_not_call_a_dead_context_a_likely_fault(
     assert ("over another process" in " ".join(incident["evidence"])) == bool(settings)
     assert ('source="kernel_log"' in node.daemon.metrics.page().decode()) != bool(settings)
     assert "store" in sources
+
+
+def test_a_build_that_ends_after_all_is_withdrawn_and_is_no_loss(node, receiver):
+    process = node.process()
+    build = process.begin(apis.NUMBERS["clBuildProgram"])
+    node.start(stall_seconds=0.01)
+    process.beat()
+    process.cells[layout.HEARTBEAT] += 3600 * 10**9
+    node.until(lambda: node.bundles() and receiver.logs)
+    process.end_call(build)
+    process.end()
+    assert node.once() == []
+    said_of_it = [(x["cause"], x.get("withdrawn")) for x in receiver.lines("incident")]
+    assert said_of_it == [("long_build", None), ("long_build", True)]
+    assert node.bundles() == []

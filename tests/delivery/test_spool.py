@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 import cltrace as package
-from cltrace_exporter.delivery.spool import REFUSALS_WITH_RECORDING
+from cltrace_exporter.delivery.spool import REFUSALS_WITH_RECORDING, Spool
 from tests.delivery.nodes import Node, explain, xid_line
 from tests.support.programs import cltrace
 from tests.support.scale import scaled
@@ -57,6 +57,17 @@ def test_a_bundle_is_there_before_the_verdict_stands(node):
     node.until(node.bundles)
     assert not node.series("cltrace_incidents_total")
     assert explain(node.spool)[0]["suspects"][0]["kernel"] == "warp"
+
+
+def test_a_fault_overtakes_a_backlog_of_refusals(node):
+    node.refusals(Spool.at_once + 8)
+    node.start(spool=None)
+    node.fault(xid=None)
+    node.work()
+    node.start()
+    node.until(node.bundles)
+    first = min(node.bundles(), key=lambda path: path.stat().st_mtime_ns)
+    assert explain(first)[0]["cause"] == "kernel_fault"
 
 
 def test_only_a_few_of_a_processs_refusals_carry_its_recording(node):
@@ -151,4 +162,5 @@ def test_a_damaged_bundle_is_named_and_the_rest_are_read(fleet, tmp_path):
         result = cltrace("explain", *paths, "--json")
         assert len(json.loads(result.stdout)) == NODES - 1
         assert f"{cut}: a truncated or damaged bundle" in result.stderr
+    assert len(explain(cut.parent, bucket)) == NODES
     assert "No such file" in cltrace("explain", bucket, tmp_path / "typo", exit_code=1).stderr

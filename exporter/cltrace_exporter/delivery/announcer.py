@@ -60,7 +60,8 @@ class Announcer(Part):
     def draft(self, facts: Facts, judgement: Judgement) -> None:
         """For the spool alone, since the node may not last until the verdict stands."""
         verdict = _state_of(facts, judgement.incident).verdict
-        if self._drafted.get(facts.id) != verdict:
+        is_urgent = facts.on_device or facts.may_involve_driver  # the rest are settled at once
+        if is_urgent and self._drafted.get(facts.id) != verdict:
             self._drafted[facts.id] = verdict
             self._journal.append(_entry(DRAFT, {"id": facts.id}, facts, judgement))
 

@@ -17,12 +17,13 @@ from cltrace.store import bundle, context
 from cltrace.store.journal import DRAFT, INCIDENT, REVISION, Entry
 from cltrace_exporter.delivery.courier import Receipt
 from cltrace_exporter.delivery.dossiers import Background, Dossier, Dossiers
+from cltrace_exporter.delivery.journal import Journal
 from cltrace_exporter.parts.copies import Copies
 
 MOST_BUNDLES = 10_000
 # A recording is most of a bundle, and one process can have thousands of refused calls.
 REFUSALS_WITH_RECORDING = 4
-_DRAFTS_AT_ONCE = 8
+_WRITTEN_AT_ONCE = 8
 _RECORDINGS_REMEMBERED = 10_000
 # An uploader that copies leaves no sign of it, so only a young bundle's removal is a loss.
 _YOUNG_SECONDS = 86_400
@@ -47,13 +48,13 @@ class Spool:
         self,
         folder: Path,
         most_mb: float,
-        origin: context.Origin,
+        journal: Journal,
         dossiers: Dossiers,
         copies: Copies,
     ) -> None:
         self._folder = folder
         self._most_bytes = most_mb * 2**20
-        self._origin = origin
+        self._journal = journal
         self._dossiers = dossiers
         self._copies = copies
         self._drafted_to = 0  # a position
@@ -63,17 +64,20 @@ class Spool:
                 left.unlink()
 
     def prepare(self, entries: list[Entry]) -> Callable[[], Receipt]:
-        """Drafts go first, since they take milliseconds. A recording can take a second."""
-        new = [x for x in entries if x.topic == DRAFT and x.position > self._drafted_to]
-        if drafts := new[:_DRAFTS_AT_ONCE]:
-            latest = {each.line["id"]: each for each in drafts}
-            orders = filter(None, map(self._order, latest.values()))
-            return partial(self._write_drafts, list(orders), drafts[-1].position)
+        """Drafts overtake all else, since they take milliseconds. A recording can take a second."""
+        position = max(self._drafted_to, entries[0].position - 1)
+        if drafts := self._journal.after(position, (DRAFT,), _WRITTEN_AT_ONCE):
+            latest = {entry.line["id"]: entry for _, entry in drafts if entry}
+            found = filter(None, map(self._order, latest.values()))
+            return partial(self._write_drafts, list(found), drafts[-1][0])
         settled = {x.line["id"]: x for x in entries if x.topic != DRAFT}  # the last of each
+        orders: list[_Order | None] = []
         for passed, entry in enumerate(entries, 1):
             if settled.get(entry.line["id"]) is entry:
-                return partial(self._write_settled, self._order(entry), passed)
-        return partial(Receipt, len(entries))
+                orders.append(order := self._order(entry))
+                if len(orders) == _WRITTEN_AT_ONCE or (order and order.recording):
+                    return partial(self._write_settled, orders, passed)
+        return partial(self._write_settled, orders, len(entries))
 
     def close(self) -> None:
         pass
@@ -108,11 +112,12 @@ class Spool:
         self._drafted_to = position
         return Receipt(passed=0, lost=self._make_room())
 
-    def _write_settled(self, order: _Order | None, passed: int) -> Receipt:
-        if order is None:
-            return Receipt(passed, lost=1)
-        self._write(order)
-        return Receipt(passed, sent=1, lost=self._make_room())
+    def _write_settled(self, orders: list[_Order | None], passed: int) -> Receipt:
+        """None stands for an incident that has left the store."""
+        for order in filter(None, orders):
+            self._write(order)
+        gone = orders.count(None)
+        return Receipt(passed, sent=len(orders) - gone, lost=gone + self._make_room())
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.zip"
@@ -146,7 +151,7 @@ class Spool:
             store.put_uncounted(background.uncounted)
             store.put_blind_spots({dossier.facts.recording: background.blind_spots})
             store.put_progress("settings", {"watchdog_seconds": background.watchdog_seconds})
-            context.put_origin(store, replace(self._origin, wall_ns=time.time_ns()))
+            context.put_origin(store, replace(self._journal.origin, wall_ns=time.time_ns()))
             if open_recording:
                 # If it has gone or is damaged, the facts and the calls still explain the incident.
                 with suppress(RecordingError), open_recording() as recording:
@@ -155,7 +160,7 @@ class Spool:
     def _make_room(self) -> int:
         """The oldest go, but never the newest. Returns how many of them were young."""
         bundles = []
-        for each in os.scandir(self._folder):
+        for each in os.scandir(self._folder) if self._folder.exists() else ():
             with suppress(FileNotFoundError):  # the uploader has just taken it
                 if _OWN_NAME.fullmatch(each.name):
                     bundles.append((each.stat().st_mtime, each.stat().st_size, each.path))
