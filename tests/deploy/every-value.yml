@@ -40,5 +40,8 @@ podMonitor:
   metricRelabelings: [{action: drop, sourceLabels: [__name__], regex: cltrace_calls_total}]
 prometheusRule:
   labels: {release: monitoring}
-  links: {grafana: "https://grafana.test/", runbook: "https://wiki.test/runbook"}
+  links:
+    grafana: https://grafana.test/
+    runbook: https://wiki.test/runbook
+    incident: "https://bucket.test/{incident}.zip"
 dashboards: {namespace: grafana, labels: {c: d}, annotations: {grafana_folder: cltrace}}

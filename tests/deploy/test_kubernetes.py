@@ -96,6 +96,7 @@ def test_the_links_of_alerts_can_be_set(changed):
     *shipped, own = one("PrometheusRule", changed)["spec"]["groups"]
     assert [rule["labels"] for rule in own["rules"]] == [
         {"to": "grafana", "url": "https://grafana.test"},
+        {"to": "incident", "url": "https://bucket.test/{incident}.zip"},
         {"to": "runbook", "url": "https://wiki.test/runbook"},
     ]
     for rule in own["rules"]:

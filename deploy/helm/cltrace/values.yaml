@@ -87,6 +87,8 @@ prometheusRule:
   links:
     grafana: ""
     runbook: ""
+    # Such as https://bucket.example.org/cltrace/{incident}.zip, for an uploaded spool.
+    incident: ""
 
 # One ConfigMap for each, which Grafana's sidecar finds by these labels.
 dashboards:
