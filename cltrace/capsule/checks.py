@@ -74,6 +74,14 @@ def _flaws(launch: Launch) -> Iterator[str]:
     for position, argument in enumerate(launch.arguments):
         for flaw in _flaws_of_argument(argument):
             yield f"argument {position} {flaw}"
+    if (found := launch.non_finite) and not (
+        0
+        <= min(found.position, found.carrier)
+        <= max(found.position, found.carrier)
+        < len(launch.arguments)
+        and launch.arguments[found.position].memory
+    ):
+        yield "its values that are not finite are in an argument that is not there"
     for finding in _findings(launch):
         if finding.position is not None and not 0 <= finding.position < len(launch.arguments):
             yield "a finding names an argument that is not there"

@@ -20,6 +20,10 @@ GUARD_BYTES = 4096  # at each end of a buffer that has guard zones
 BUFFER_OVERRUN, MISALIGNED_ACCESS = "buffer_overrun", "misaligned_access"
 BARRIER_DIVERGENCE = "barrier_divergence"
 DATA_RACE, UNINITIALISED_VALUE = "data_race", "uninitialised_value"
+NON_FINITE = "non_finite"
+# Where NaN or Inf came from. With any other source, only a replay can show that it made them.
+BY_KERNEL, BY_SCALAR, BY_UPLOAD = "kernel", "scalar", "upload"
+OPERATION, STORE, MEANT = "operation", "store", "meant"
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ class SavedMemory(Placed):
     contents: Extent | None = None  # from before the launch; None if they were not saved
     is_guarded: bool = False  # it had guard zones, which `Launch.overruns` tells of
     address: int | None = None  # the pointer, if it is SVM
+    element: str | None = None  # the type of its numbers, such as `float`
 
 
 @dataclass(frozen=True)
@@ -140,6 +145,35 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class ValueTrace:
+    """What a replay showed of a launch's NaN or Inf."""
+
+    how: str = ""  # the line is that of the `operation` or the `store`; or they are `meant`
+    file: int = 0
+    line: int | None = None
+    place: SourcePlace | None = None
+    work_item: list[int] | None = None
+    has_meant_ones: bool = False  # too
+    obstacle: str | None = None  # why there is no line
+    fast_math: str = ""  # those of the build's options
+    without_fast_math: int | None = None  # how many values are then not finite
+
+
+@dataclass(frozen=True)
+class NonFinite(Placed):
+    """NaN or Inf that may have begun in this launch. Its place is that of their upload."""
+
+    source: str
+    position: int  # of the argument that has them
+    nans: int
+    infinities: int
+    carrier: int = 0  # the position of the scalar, if that is their source
+    may_be_meant: bool = False  # the source has NAN or its like, or unwritten memory had some
+    reads_unwritten: bool = False  # transfers had filled only a part of some buffer
+    trace: ValueTrace | None = None  # added by `cltrace debug`
+
+
+@dataclass(frozen=True)
 class KernelFunction:
     name: str
     file: int
@@ -175,6 +209,7 @@ class Launch(Placed):
     overruns: list[Finding] = field(default_factory=list)  # that guard zones showed
     strays: list[Stray] = field(default_factory=list)  # that the checked kernel showed
     is_checked_in_full: bool = False  # so there were no others
+    non_finite: NonFinite | None = None
     is_kept: bool = False  # by --keep, whatever is found
     functions: list[KernelFunction] = field(default_factory=list)  # the kernel, and its callees
     # What the device's compiler has for the macros that the source tests; None if not defined.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from cltrace.capsule import non_finite
 from cltrace.capsule.model import BUFFER_OVERRUN, MISALIGNED_ACCESS, Finding, Launch
 from cltrace.capsule.strays import findings_among
 from cltrace.recording.source import SourcePlace
@@ -32,7 +33,7 @@ class SavedLaunch:
 
 def findings_of(launch: Launch) -> list[Finding]:
     examined = launch.examination.findings if launch.examination else []
-    return findings_among(launch.strays) + examined
+    return findings_among(launch.strays) + non_finite.findings_in(launch) + examined
 
 
 def lines_of(launch: Launch, finding: Finding) -> list[tuple[int, int, SourcePlace]]:

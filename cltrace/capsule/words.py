@@ -1,5 +1,6 @@
 """Findings and examinations as sentences, without a full stop. No I/O."""
 
+from cltrace.capsule import non_finite
 from cltrace.capsule.model import (
     BARRIER_DIVERGENCE,
     BUFFER_OVERRUN,
@@ -7,6 +8,7 @@ from cltrace.capsule.model import (
     DATA_RACE,
     LOCAL,
     MISALIGNED_ACCESS,
+    NON_FINITE,
     NULL,
     PRIVATE,
     SVM,
@@ -29,6 +31,8 @@ _UNNAMED = {
 
 def describe(launch: Launch, finding: Finding) -> str:
     """Such as "blur reads 4 bytes past the end of its argument `in` (64 MiB, made at a.py:31)"."""
+    if finding.cause == NON_FINITE and launch.non_finite:
+        return printable(non_finite.summary(launch, launch.non_finite))
     if finding.position is None:
         return describe_in(launch.kernel, finding, None)
     if finding.aliases:

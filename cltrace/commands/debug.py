@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 
 from cltrace.attach.blocks import as_item
+from cltrace.capsule.model import NON_FINITE
 from cltrace.commands import inherited, run
 from cltrace.commands.explain import print_verdicts
-from cltrace.commands.findings import Shown, findings_in, ignore_option, verbose_option
+from cltrace.commands.findings import Shown, findings_in, hazards_in, ignore_option, verbose_option
 from cltrace.commands.inputs import POSITIVE, complain, opened
 from cltrace.commands.work import WorkFilter, not_blank
 from cltrace.confidence import POSSIBLE
@@ -20,6 +21,7 @@ from cltrace.debug import supervisor
 from cltrace.debug.examiner import Examiner
 from cltrace.debug.unchecked import find_unchecked
 from cltrace.diagnosis.causes import CAUSES
+from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.source import belongs_to
 from cltrace.diff.folders import finish_run
@@ -27,10 +29,14 @@ from cltrace.errors import CltraceError
 from cltrace.evidence.evidence import Evidence
 from cltrace.hazards import KINDS
 from cltrace.recording.folder import capsule_folder, default_folder
+from cltrace.reporters.terminal.hazards import print_hazards
 from cltrace.text import listed, plural
 
 _FOUND_SOMETHING = 3
 _OBSTACLES_SHOWN = 5
+_NO_PROOF = (
+    "it cannot know whether the results are right; `cltrace diff` shows where two such runs part"
+)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -112,9 +118,14 @@ def command(
         for line in unchecked.lines + _coverage(examiner):
             complain(line)
         found = findings_in(evidence, WorkFilter(), ignored)
+        leads = _leads(evidence, ignored)
+        print_hazards(leads, verbose)
         if found.incidents or found.hazards:
             print_verdicts(found, verbose)
+        elif leads:
+            complain(found.ending("found nothing above `possible`").removesuffix("."))
         elif not evidence.is_empty:
+            complain(_NO_PROOF)
             complain(found.ending("found nothing").removesuffix("."))
         if _has_finding(found):
             status = _FOUND_SOMETHING
@@ -169,6 +180,12 @@ def _coverage(examiner: Examiner) -> list[str]:
     if kept := examiner.kept_though_healthy:
         lines.append(f"kept {listed([str(each) for each in kept], most=8)}")
     return lines
+
+
+def _leads(evidence: Evidence, ignored: Ignored) -> list[Hazard]:
+    """NaN that came from the host is only `possible`, yet it is what its seeker wants to know."""
+    hazards = hazards_in(evidence, WorkFilter(), ignored).hazards
+    return [each for each in hazards if each.cause == NON_FINITE and not each.is_above_possible]
 
 
 def _has_finding(found: Shown) -> bool:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
+from cltrace.capsule.numbers import DEFAULT_TOLERANCE
 from cltrace.commands.inputs import GATE_TRIPPED, json_option, print_json
-from cltrace.diff.comparison import DEFAULT_TOLERANCE, Comparison
+from cltrace.diff.comparison import Comparison
 from cltrace.diff.folders import choose_runs
 from cltrace.diff.pairing import Pairing
 from cltrace.diff.report import DiffReport

@@ -1,6 +1,7 @@
 """`cltrace replay`: a capsule's launch by itself, on real devices and on Oclgrind."""
 
 import math
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,23 +14,28 @@ from rich.console import Console
 from rich.text import Text
 
 from cltrace.capsule.file import Capsule
-from cltrace.capsule.model import Examination, Launch
+from cltrace.capsule.model import BY_UPLOAD, Examination, Launch, NonFinite
 from cltrace.commands.inputs import POSITIVE, complain, json_option, print_json
-from cltrace.doctor.devices import ListedDevice, find_devices
+from cltrace.doctor.devices import ListedDevice, find_devices, most_like
 from cltrace.errors import CltraceError
+from cltrace.fetch.oclgrind import find_library
+from cltrace.fetch.pocl import alone
 from cltrace.instrument.options import sift
 from cltrace.recording.model import POCL
 from cltrace.replay.checked import CheckedRun, run_checked
+from cltrace.replay.differences import OCLGRIND, Agreement, Freedoms, differences_in, freedoms_of
 from cltrace.replay.examine import examine
 from cltrace.replay.memory import lacks_contents
 from cltrace.replay.report import ReplayReport
 from cltrace.replay.script import write_script
+from cltrace.replay.tracing import trace
 from cltrace.replay.trials import Trial, run_trial
 from cltrace.replay.verdict import has_stray_access, troubled_runs
 from cltrace.text import format_seconds, listed, printable
 
 _OCLGRIND = "oclgrind"
 _SECONDS_BETWEEN_LINES = 10
+_MOST_SIMULATED, _SECONDS_SIMULATED = 2**21, 10.0  # for its outputs: work-items, and time
 _FOUND_SOMETHING = 3
 
 
@@ -76,15 +82,6 @@ def _is_at(device: ListedDevice, address: str) -> bool:
     return device.pci.endswith(address[-12:]) and address.count(":") in (1, 2)
 
 
-def _is_of(launch: Launch, device: ListedDevice) -> bool:
-    own = launch.device
-    return (device.name, device.platform, device.driver_version) == (
-        own.name,
-        own.platform,
-        own.driver_version,
-    )
-
-
 def _choose(
     names: list[str], launch: Launch, devices: list[ListedDevice], trouble: str | None
 ) -> list[ListedDevice]:
@@ -101,9 +98,10 @@ def _choose(
 
 
 def _try(
-    capsule: Capsule, device: ListedDevice, times: int, seconds: float, keep_going: bool
+    capsule: Capsule, device: ListedDevice, times: int, seconds: float, keep_going: bool, room: str
 ) -> Trial:
     trial = Trial(device.place, device.name, f"{device.platform} {device.driver_version}")
+    trial.folder = Path(tempfile.mkdtemp(dir=room))
     with _at_work(f"Running it on device {trial.label}") as say:
         run_trial(
             capsule,
@@ -118,14 +116,48 @@ def _try(
 
 def _check(capsule: Capsule, devices: list[ListedDevice], seconds: float) -> CheckedRun | None:
     """On the device that is most like the launch's own."""
-    if not devices:
-        return None
     launch = capsule.launch
-    device = max(devices, key=lambda x: (_is_of(launch, x), x.is_gpu == launch.device.is_gpu))
-    run = CheckedRun(f"{device.place} ({device.name})", _is_of(launch, device))
+    if not (device := most_like(launch.device, devices)):
+        return None
+    run = CheckedRun(f"{device.place} ({device.name})", device.is_like(launch.device))
     with _at_work(f"Checking every access on device {run.device}"):
         run_checked(capsule, device.place, run, seconds)
     return run
+
+
+def _compare(
+    capsule: Capsule, trials: list[Trial], seconds: float, room: str, may_simulate: bool
+) -> Agreement:
+    folders = {each.label: each.folder for each in trials if each.has_saved and each.folder}
+    if not folders:
+        return Agreement([], Freedoms([]))
+    is_small = math.prod(capsule.launch.global_size) <= _MOST_SIMULATED
+    if may_simulate and is_small and (library := find_library()):
+        folder = Path(tempfile.mkdtemp(dir=room))
+        trial = Trial("0:0", OCLGRIND, OCLGRIND, folder=folder)
+        with _at_work("Running it on Oclgrind, to compare its outputs"):
+            run_trial(
+                capsule,
+                trial,
+                times=1,
+                seconds=min(seconds, _SECONDS_SIMULATED),
+                keep_going=False,
+                on_run=lambda _: None,
+                driver=alone(library),
+            )
+        if trial.has_saved and not trial.failed:
+            folders[OCLGRIND] = folder
+    return Agreement(differences_in(capsule.launch, folders), freedoms_of(capsule))
+
+
+def _trace(capsule: Capsule, devices: list[ListedDevice], seconds: float) -> NonFinite | None:
+    """None unless its NaN or Inf comes again."""
+    found, device = capsule.launch.non_finite, most_like(capsule.launch.device, devices)
+    if not (found and device) or found.source == BY_UPLOAD:
+        return None
+    with _at_work(f"Following its NaN and Inf on device {device.place} ({device.name})"):
+        traced = trace(capsule, found, device.place, seconds)
+    return replace(found, trace=traced) if traced.line else None
 
 
 def _examine(
@@ -205,7 +237,7 @@ def command(
     This runs the capsule's kernel, which on a CPU device is native code. With --device oclgrind
     it uses no real device. Exits 3 if it finds a mistake or a run fails.
     """
-    with Capsule(path) as capsule:
+    with Capsule(path) as capsule, tempfile.TemporaryDirectory(prefix="cltrace-") as room:
         launch = capsule.launch
         real = [name for name in names if name.strip().lower() != _OCLGRIND]
         found, trouble = find_devices() if real or not names else ([], None)
@@ -217,13 +249,17 @@ def command(
             written = [str(each) for each in write_script(capsule, script)]
             click.echo(printable(f"Wrote {listed(written)}"), err=True)
         checked = _check(capsule, devices or there, seconds)
-        trials = [_try(capsule, each, times or 1, seconds, keep_going) for each in devices]
+        trials = [_try(capsule, each, times or 1, seconds, keep_going, room) for each in devices]
         may_run_all = not trials or any(map(troubled_runs, trials))
         examination = _examine(capsule, checked, seconds, may_run_all)
-        report = ReplayReport(capsule, examination, trials, checked)
+        has_mistake = bool(checked and checked.findings) or has_stray_access(examination)
+        may_simulate = bool(examination.groups_run) and not has_mistake
+        agreement = _compare(capsule, trials, seconds, room, may_simulate)
+        values = _trace(capsule, devices or there, seconds)
+        report = ReplayReport(capsule, examination, trials, checked, agreement, values)
         if as_json:
             print_json(report.plain())
         else:
             click.echo("\n".join(report.lines()))
-    if report.found_now or any(each.failed for each in trials):
+    if report.found_now or agreement.is_finding or any(each.failed for each in trials):
         raise SystemExit(_FOUND_SOMETHING)

@@ -11,14 +11,26 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from cltrace.capsule.file import Capsule, is_being_written, write_capsule
-from cltrace.capsule.model import BARRIER_DIVERGENCE, SUFFIX, Examination, Launch
+from cltrace.capsule.model import (
+    BARRIER_DIVERGENCE,
+    BY_UPLOAD,
+    SUFFIX,
+    Examination,
+    Launch,
+    NonFinite,
+    ValueTrace,
+)
+from cltrace.capsule.non_finite import confidence_of
 from cltrace.capsule.saved import culprit
+from cltrace.doctor.devices import ListedDevice, find_devices, most_like
 from cltrace.errors import CltraceError
 from cltrace.evidence.capsules import capsules_in, free_name
 from cltrace.replay.examine import examine
+from cltrace.replay.tracing import trace
 
 _EDGES_SECONDS, _PROGRESS_SECONDS = 60.0, 10.0
 _MOST_KEPT = 100
@@ -93,13 +105,43 @@ class Examiner:
             elif has_incident(capsule.launch):
                 found = self._find_line(capsule)
                 write_capsule(capsule, replace(capsule.launch, examination=found), capsule.path)
+            elif capsule.launch.non_finite:
+                self._examine_values(capsule, capsule.launch.non_finite)
             elif capsule.launch.is_kept:
                 self._examine_kept(capsule)
             else:  # the process was only asked to end during it
                 self._examine_first_launch(capsule)
 
+    @cached_property
+    def _devices(self) -> list[ListedDevice]:
+        return find_devices()[0]
+
+    def _examine_values(self, capsule: Capsule, found: NonFinite) -> None:
+        """If the source means them, it is a launch like any other."""
+        launch = capsule.launch
+        if found.source != BY_UPLOAD and self._seconds_left() <= 0:
+            found = replace(found, trace=ValueTrace(obstacle="the time limit was reached"))
+        elif found.source != BY_UPLOAD:
+            device = most_like(launch.device, self._devices)
+            seconds = min(_EDGES_SECONDS, self._seconds_left())
+            place = device.place if device else None
+            found = replace(found, trace=trace(capsule, found, place, seconds))
+        is_finding = confidence_of(found) is not None
+        capsule.launch = replace(launch, non_finite=found if is_finding else None)
+        if launch.is_kept:
+            self._examine_kept(capsule)
+        elif is_finding:
+            self._examine_and_write(capsule)
+        elif launch.contents_lost:
+            capsule.path.unlink(missing_ok=True)
+        else:
+            self._examine_first_launch(capsule)
+
     def _examine_kept(self, capsule: Capsule) -> None:
         self.kept_though_healthy.append(capsule.path)
+        self._examine_and_write(capsule)
+
+    def _examine_and_write(self, capsule: Capsule) -> None:
         key = _key(capsule)
         found = Examination()
         if key not in self._known and self._seconds_left() > 0:

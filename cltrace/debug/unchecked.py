@@ -17,6 +17,8 @@ _WORDS = {
     "buffer": "no guard zones around buffers that had no room for them, or came earlier, made at",
     "held_back": "no check of launches while a user event held work back, at",
     "in_callback": "no check of launches from a callback, at",
+    "summaries": "no summaries, for `diff` and NaN, where the device could not scan, at",
+    "non_finite": "no capsules of NaN or Inf beyond the first 32, at",
     "not_kept": "no room to keep more launches, at",
     "first_launch": "no replay of first launches beyond the first 4,096, at",
 }

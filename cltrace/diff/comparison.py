@@ -7,17 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from cltrace.capsule.numbers import ROUNDING_OF_HALVES
 from cltrace.diff.distance import Distances, have_same_shape, measure
 from cltrace.diff.pairing import Pair, Pairing
 from cltrace.diff.reasons import Cause, Reason, Sides, reasons_for
 from cltrace.diff.records import FIRST_FLOAT, IS_KNOWN, Summaries
 from cltrace.diff.run import Run
 
-# Sums of floats in another order stay below this, and so do the functions that OpenCL bounds.
-DEFAULT_TOLERANCE = 1e-4
 _AT_ONCE = 2048
 _HALF = FIRST_FLOAT
-_ROUNDING_OF_HALVES = 2**-9  # two units in the last place
 
 
 class Excuse(Enum):
@@ -74,7 +72,7 @@ class Comparison:
                     return
 
     def _limits(self, summaries: Summaries) -> Summaries:
-        of_halves = max(self.tolerance, _ROUNDING_OF_HALVES * self.is_default)
+        of_halves = max(self.tolerance, ROUNDING_OF_HALVES * self.is_default)
         return np.where(summaries["element"] == _HALF, of_halves, self.tolerance)
 
     def _worth_a_look(

@@ -9,8 +9,9 @@ from enum import Enum
 
 import numpy as np
 
+from cltrace.capsule.numbers import ELEMENTS
 from cltrace.diff.distance import have_same_shape, measure
-from cltrace.diff.records import ELEMENTS, Launch, Origin, Source
+from cltrace.diff.records import Launch, Origin, Source
 from cltrace.diff.run import Run, beside
 from cltrace.instrument.options import sift
 from cltrace.text import listed

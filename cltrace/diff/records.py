@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cltrace.capsule.model import Placed
+from cltrace.capsule.numbers import ELEMENTS
 from cltrace.recording.model import Device
 
 MAGIC = b"CLSUMMAR"
@@ -17,11 +18,6 @@ SUFFIX = ".summary"
 FILE_HEAD = struct.Struct("<8sQ")
 RECORD_HEAD = struct.Struct("<II")  # its whole size, and its kind
 BLOCKS = 16
-ELEMENTS = {
-    **{name: f"<i{2**power}" for power, name in enumerate(("char", "short", "int", "long"))},
-    **{name: f"<u{2**power}" for power, name in enumerate(("uchar", "ushort", "uint", "ulong"))},
-    **{name: f"<f{2 << power}" for power, name in enumerate(("half", "float", "double"))},
-}
 FIRST_FLOAT = list(ELEMENTS).index("half")
 IS_KNOWN, IS_PADDED, HIDES_UNWRITTEN = 1, 2, 4
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cltrace.capsule.model import Placed
+from cltrace.capsule.numbers import ELEMENTS
 from cltrace.diff import records
 from cltrace.diff.folders import command_of, files_of
 from cltrace.diff.records import (
@@ -184,7 +185,7 @@ class Run:
         addresses = np.asarray(given, np.int64)
         found = self._gather(addresses, SUMMARY.itemsize).view(SUMMARY)[:, 0]
         is_sound = (found["kind"] == Kind.SUMMARY) & (found["origin"] <= max(Origin))
-        is_sound &= (found["element"] < len(records.ELEMENTS)) & (found["block_length"] > 0)
+        is_sound &= (found["element"] < len(ELEMENTS)) & (found["block_length"] > 0)
         if not is_sound.all():
             raise self._damaged(int(addresses[is_sound.argmin()]))
         return found

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cltrace.diagnosis.compiler import GET_POCL
 from cltrace.doctor.child import plain_environment, run_module
 from cltrace.doctor.finding import FAILED, OK, WARNING, CheckResult
+from cltrace.recording.model import Device
 
 # These are part of a system on a chip. Their driver's events are joined by its name.
 _BUILT_IN = re.compile(r"\b(?:Mali|Immortalis|Adreno|FD\d{3}|V3D|VideoCore)\b", re.IGNORECASE)
@@ -21,6 +22,19 @@ class ListedDevice:
     is_cpu: bool
     is_gpu: bool
     pci: str | None
+
+    def is_like(self, own: Device) -> bool:
+        """Of the same model and driver."""
+        return (self.name, self.platform, self.driver_version) == (
+            own.name,
+            own.platform,
+            own.driver_version,
+        )
+
+
+def most_like(own: Device, devices: list[ListedDevice]) -> ListedDevice | None:
+    real = [each for each in devices if each.platform.lower() != "oclgrind"]
+    return max(real, key=lambda x: (x.is_like(own), x.is_gpu == own.is_gpu), default=None)
 
 
 def find_devices() -> tuple[list[ListedDevice], str | None]:

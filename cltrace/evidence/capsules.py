@@ -6,9 +6,10 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from cltrace.capsule import advice, words
+from cltrace.capsule import advice, non_finite, words
 from cltrace.capsule.file import Capsule, is_being_written, write_capsule
 from cltrace.capsule.model import BARRIER_DIVERGENCE, SUFFIX, Launch
 from cltrace.capsule.saved import (
@@ -28,8 +29,10 @@ from cltrace.errors import CltraceError
 from cltrace.hazards import KINDS
 from cltrace.hazards.base import HazardCall
 from cltrace.hazards.found_by_replay import FoundByReplay
+from cltrace.hazards.non_finite import NonFiniteValues
 from cltrace.recording.calls import Call
 from cltrace.recording.model import Line, Process
+from cltrace.text import printable
 
 _LINES_AROUND = 5
 _LONGEST_LINE = 500
@@ -132,8 +135,21 @@ def detect_in_capsule(process: Process, saved: SavedLaunch, known: Iterable[Fact
             job=call.job,
             item=call.item,
         )
-        found.hazards.append(hazard)
+        found.hazards.append(_with_its_trace(hazard, launch))
     return found
+
+
+def _with_its_trace(hazard: FoundByReplay, launch: Launch) -> FoundByReplay:
+    """Its values were seen on the device itself, whatever doubt there is about Oclgrind."""
+    if not (isinstance(hazard, NonFiniteValues) and (found := launch.non_finite)):
+        return hazard
+    return replace(
+        hazard,
+        confidence=non_finite.confidence_of(found) or POSSIBLE,
+        finding=printable(non_finite.summary(launch, found)),
+        remarks=non_finite.evidence(found),
+        advice=non_finite.advice(found),
+    )
 
 
 def _call(process: Process, launch: Launch) -> Call:

@@ -9,6 +9,7 @@ from cltrace.hazards.growing_handles import GrowingHandles
 from cltrace.hazards.growing_memory import GrowingMemory
 from cltrace.hazards.host_array_changed import HostArrayChanged
 from cltrace.hazards.missing_dependency import MissingDependency
+from cltrace.hazards.non_finite import NonFiniteValues
 from cltrace.hazards.released_buffer import ReleasedBuffer
 from cltrace.hazards.repeated_build import RepeatedBuild
 from cltrace.hazards.repeated_kernel import RepeatedKernel
@@ -24,6 +25,7 @@ _ALL: tuple[type[HazardFacts], ...] = (
     BarrierDivergence,
     DataRace,
     UninitialisedValue,
+    NonFiniteValues,
     CutShort,
     GrowingMemory,
     GrowingHandles,

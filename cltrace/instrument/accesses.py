@@ -61,6 +61,8 @@ def _is_plain(node: Node) -> bool:
 
 
 class Accesses(Origins):
+    prelude = ""  # that a subclass needs, after the runtime's
+
     def __init__(self, survey: Survey, function: Node) -> None:
         super().__init__(survey, function)
         self.tallies: list[Tally] = []

@@ -72,7 +72,7 @@ class ParsedProgram:
             known_count=entry.known_count,
             may_meet_strangers=survey.may_meet_strangers,
         )
-        text = prelude + edited(source, 0, len(source), edits)
+        text = prelude + checks.prelude + edited(source, 0, len(source), edits)
         if errors := self._parse(text)[1]:
             for error in self._errors:
                 if error.text == errors[0].text:

@@ -58,3 +58,8 @@ def sift(text: str) -> Options:
         elif not word.startswith("-I"):
             options.refused.append(word)
     return options
+
+
+def fast_math_in(options: Options) -> list[str]:
+    loose = ("-cl-fast-relaxed-math", "-cl-finite-math-only", "-cl-unsafe-math-optimizations")
+    return [each for each in loose if each in options.flags]

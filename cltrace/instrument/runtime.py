@@ -32,6 +32,7 @@ typedef struct {
     uint strays;
     clt_range returned;
     __private clt_range *known;
+    uint makers[2]; /* for non_finite.py */
 } clt_context;
 
 #define CLT_INLINE $static __attribute__((always_inline))

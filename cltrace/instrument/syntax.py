@@ -106,6 +106,15 @@ class Type:
         return self.kind in _VECTORS
 
     @property
+    def lane(self) -> "Type":
+        """Of a vector; or itself."""
+        return Type(self._type.element_type) if self.is_vector else self
+
+    @property
+    def lanes(self) -> int:
+        return int(self._type.element_count) if self.is_vector else 1
+
+    @property
     def is_record(self) -> bool:
         return bool(self.kind == TypeKind.RECORD)
 

@@ -44,24 +44,25 @@ def _bounds(argument: Argument) -> Any:
     return np.array([0, size or 0], np.uint64).tobytes()
 
 
-def _twin(program: Program, kernel: str, answers: macros.Macros) -> Twin:
+def _twin(program: Program, kernel: str, answers: macros.Macros, follows_values: bool) -> Twin:
     try:
         from cltrace.instrument.kernels import ParsedProgram
+        from cltrace.instrument.non_finite import NonFiniteValues
     except ModuleNotFoundError as error:
         raise NotRewritable(NO_PARSER) from error
-    return ParsedProgram(program, answers).twin(kernel)
+    parsed = ParsedProgram(program, answers)
+    return parsed.twin(kernel, NonFiniteValues) if follows_values else parsed.twin(kernel)
 
 
-def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
+def run_twin(
+    capsule: Capsule, queue: cl.CommandQueue, report_bytes: int, follows_values: bool = False
+) -> tuple[Twin, bytes]:
+    """Gives its report too."""
     launch, program = capsule.launch, as_written(capsule)
     own = _ask(queue, program)
     say(macros=own)
-    try:
-        # The branches that the launch's own device took, where the capsule tells.
-        twin = _twin(program, launch.kernel, own | saved_macros(launch))
-    except NotRewritable as error:
-        say(obstacle=str(error))
-        return
+    # The branches that the launch's own device took, where the capsule tells.
+    twin = _twin(program, launch.kernel, own | saved_macros(launch), follows_values)
     kernel = build(queue, twin.source, _flags(queue, program), launch.kernel)
     bounds = [_bounds(launch.arguments[position]) for position in twin.pointers]
     benches = []  # whose buffers must outlive the launch
@@ -70,9 +71,17 @@ def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
         benches.append(Bench(capsule, queue, kernel, [report, *bounds]))
         benches[0].start()
 
-    report = _run_into(queue, REPORT_BYTES, start)
+    return twin, _run_into(queue, report_bytes, start)
+
+
+def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
+    try:
+        twin, report = run_twin(capsule, queue, REPORT_BYTES)
+    except NotRewritable as error:
+        say(obstacle=str(error))
+        return
     say(
-        strays=list(strays_in(report, twin, program, len(launch.global_size))),
+        strays=list(strays_in(report, twin, as_written(capsule), len(capsule.launch.global_size))),
         functions=[each._asdict() for each in twin.functions],
         gaps=twin.gaps,
         follows_pointers=twin.follows_pointers,

@@ -1,13 +1,24 @@
 """What `cltrace replay` prints."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from cltrace.capsule import non_finite
 from cltrace.capsule.file import Capsule
-from cltrace.capsule.model import COMPLETED, FAILED, OVERRUN, UNFINISHED, Examination, Finding
+from cltrace.capsule.model import (
+    COMPLETED,
+    FAILED,
+    NON_FINITE,
+    OVERRUN,
+    UNFINISHED,
+    Examination,
+    Finding,
+    NonFinite,
+)
 from cltrace.capsule.saved import findings_of, lines_of
 from cltrace.capsule.words import coverage, describe
 from cltrace.replay.checked import CheckedRun
+from cltrace.replay.differences import Agreement, Freedoms, in_words
 from cltrace.replay.trials import Trial
 from cltrace.replay.verdict import verdict
 from cltrace.text import plural, printable
@@ -27,6 +38,8 @@ class ReplayReport:
     examination: Examination
     trials: list[Trial]
     checked: CheckedRun | None = None
+    agreement: Agreement = field(default_factory=lambda: Agreement([], Freedoms([])))
+    values: NonFinite | None = None  # as this replay has traced them
 
     @property
     def findings(self) -> list[tuple[Finding, bool]]:
@@ -38,7 +51,8 @@ class ReplayReport:
 
     @property
     def found_now(self) -> list[Finding]:
-        return (self.checked.findings if self.checked else []) + self.examination.findings
+        traced = non_finite.findings_in(replace(self.capsule.launch, non_finite=self.values))
+        return (self.checked.findings if self.checked else []) + traced + self.examination.findings
 
     @property
     def _coverage(self) -> list[str]:
@@ -48,7 +62,10 @@ class ReplayReport:
 
     @property
     def _verdict(self) -> str:
-        return verdict(self.examination, self.trials, self.checked)
+        said = [verdict(self.examination, self.trials, self.checked), self.agreement.verdict]
+        if self.values and non_finite.confidence_of(self.values):
+            said.append(non_finite.advice(self.values))
+        return " ".join(filter(None, said))
 
     def plain(self) -> dict[str, object]:
         return {
@@ -60,6 +77,7 @@ class ReplayReport:
             "groups_run": self.examination.groups_run,
             "obstacle": self.examination.obstacle,
             "devices": [_plain_trial(each) for each in self.trials],
+            "differences": self.agreement.differences,
             "verdict": self._verdict,
         }
 
@@ -80,12 +98,13 @@ class ReplayReport:
                 yield f"  {place}:  {self._text(file, line)}"
             if finding.work_item:
                 yield f"  work-item ({', '.join(map(str, finding.work_item))})"
-            if is_saved:
+            if is_saved and not (finding.cause == NON_FINITE and not finding.line):
                 yield "  found when the capsule was saved, and not in this replay"
         yield ""
         yield from self._coverage
         for trial in self.trials:
             yield from _trial_lines(trial)
+        yield from (f"{in_words(x)}." for x in self.agreement.differences if x.differing)
         yield self._verdict
 
     def _text(self, file: int, number: int) -> str:

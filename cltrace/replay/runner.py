@@ -4,7 +4,8 @@ import hashlib
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from cltrace.replay import images
 from cltrace.replay.inside import say, take_job
 from cltrace.replay.memory import Allocation, Region, blocks_of
 from cltrace.replay.program import prepare
+from cltrace.replay.values import file_of, is_output
 
 _GUARD_BYTES = 2**20
 _CHUNK = 2**26
@@ -133,6 +135,13 @@ class Bench:
         say(launching=True)
         cl.enqueue_nd_range_kernel(self._queue, self._kernel, *sizes)
 
+    def save_outputs(self, folder: Path) -> None:
+        self._queue.finish()
+        for block, (_, memory) in zip(blocks_of(self._launch), self._memories, strict=True):
+            if any(is_output(self._launch, part.position) for part in block.parts):
+                with open(file_of(folder, block), "wb") as file:
+                    file.writelines(memory.output())
+
     def finish(self) -> None:
         self._queue.finish()
         digest = hashlib.sha256()
@@ -184,6 +193,12 @@ def reason_for(error: Exception) -> str:
     return str(error).partition("\n")[0][:400] or type(error).__name__
 
 
+def _offer_outputs(bench: Bench, folder: Path) -> None:
+    with suppress(OSError):  # with no room for them, the runs still count
+        bench.save_outputs(folder)
+        say(saved=True)
+
+
 def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
     program = prepare(capsule)
     flags = program.options.for_platform(queue.device.platform.name)
@@ -191,6 +206,8 @@ def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
     for _ in range(job["times"]):
         bench.start()
         try:
+            if folder := job.pop("outputs", None):  # of the first run
+                _offer_outputs(bench, Path(folder))
             bench.finish()
         except cl.Error as error:
             say(fault=reason_for(error))

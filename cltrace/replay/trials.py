@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.words import name_of
@@ -24,6 +25,8 @@ class Trial:
     runs: int = 0
     failures: Counter[str] = field(default_factory=Counter)  # runs, by how they failed
     outputs: Counter[str] = field(default_factory=Counter)  # runs, by a digest of all memory
+    folder: Path | None = None  # for the outputs of one run
+    has_saved: bool = False
     stopped_at_fault: bool = False
     obstacle: str | None = None  # why it could not be run, which is no failure of a run
 
@@ -44,14 +47,16 @@ def run_trial(
     seconds: float,
     keep_going: bool,
     on_run: Callable[[Trial], None],
+    driver: Mapping[str, str] = {},
 ) -> None:
-    """Fills in `trial`. The time limit is for each run."""
+    """Fills in `trial`. The time limit is for each run. `driver` has variables that choose one."""
     if obstacle := why_not_on_a_device(capsule):
         trial.obstacle = obstacle
         return
-    program, environment = prepare(capsule), untraced_environment()
+    program, environment = prepare(capsule), {**untraced_environment(), **driver}
     while trial.runs < times and not (trial.obstacle or trial.stopped_at_fault):
-        job = {"place": trial.place, "times": times - trial.runs}
+        outputs = str(trial.folder) if trial.folder and not trial.has_saved else None
+        job = {"place": trial.place, "times": times - trial.runs, "outputs": outputs}
         deadline = time.monotonic() + max(seconds, SET_UP_SECONDS)
         with started(
             "cltrace.replay.runner", job, capsule, program, environment, deadline
@@ -78,6 +83,8 @@ def _follow(
         match said:
             case {"launching": True}:
                 is_in_flight, child.deadline = True, time.monotonic() + seconds
+            case {"saved": True}:
+                trial.has_saved = True
             case {"output": output, "overrun": overrun}:
                 is_in_flight = False
                 child.deadline = time.monotonic() + max(seconds, SET_UP_SECONDS)

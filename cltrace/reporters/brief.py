@@ -17,7 +17,7 @@ from cltrace.text import listed, plural
 
 _ADVICE = 2
 _SUSPECTS = 3
-_KERNEL_SOURCE = re.compile(r"line \d+\b")
+_KERNEL_SOURCE = re.compile(r"line \d+\b|work-item \(")
 
 
 def works_of(incidents: Iterable[Incident]) -> list[str]:

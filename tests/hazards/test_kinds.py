@@ -25,6 +25,7 @@ def test_the_recorder_notes_the_kinds_that_no_replay_finds():
     assert KINDS.keys() - noted == {
         model.BARRIER_DIVERGENCE,
         model.DATA_RACE,
+        model.NON_FINITE,
         model.UNINITIALISED_VALUE,
     }
 

@@ -119,6 +119,8 @@ def test_a_healthy_launch_has_one_output_on_each_of_two_devices(capsule, monkeyp
         ("0:1", 20, 0, 1),
     ]
     assert found["verdict"].startswith("None of 40 runs failed. A fault that comes less often")
+    assert [(each["values"], each["differing"]) for each in found["differences"]] == [(64, 0)] * 3
+    assert found["verdict"].endswith(" and Oclgrind.")
 
 
 def test_a_small_overrun_is_a_failure_on_a_device(capsule, on_pocl):

@@ -180,6 +180,8 @@ static uint64_t kernel_key(const struct check *check) {
     return hash_bytes(check->source->hash, check->kernel, strlen(check->kernel));
 }
 
+bool capsule_can_be_saved(void) { return !capsule.is_broken; }
+
 bool capsule_has_room(void) { return !capsule.is_broken && capsule.kept_count < MAX_KEPT; }
 
 /* Of each kernel, only the first bad launch is. */
@@ -213,8 +215,10 @@ void capsule_keep(struct check *check, const char *outcome) {
         give_up(check);
         return;
     }
-    capsule.kept[capsule.kept_count++] = kernel_key(check);
-    say("a launch of %s went wrong, and is saved as %s", check->kernel, capsule.name);
+    if (!check->non_finite) { /* those have a bound of their own, and may yet turn out meant */
+        capsule.kept[capsule.kept_count++] = kernel_key(check);
+        say("a launch of %s went wrong, and is saved as %s", check->kernel, capsule.name);
+    }
     close_file();
 }
 

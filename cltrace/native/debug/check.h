@@ -9,6 +9,7 @@
 #include "opencl/routes.h"
 #include "opencl/scalars.h"
 
+struct non_finite;
 struct shadow;
 struct strays;
 struct twin;
@@ -54,6 +55,7 @@ struct check {
     const char *gap;           /* what the twin does not check, or why there is none */
     const char *from_rewriter; /* members of JSON, for the capsule */
     const struct strays *strays;
+    const struct non_finite *non_finite; /* if such values may have begun here */
     const struct source *source;
     const char *contents_lost;
     uint32_t count;

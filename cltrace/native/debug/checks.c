@@ -184,9 +184,13 @@ static bool look(struct check *check, enum launch_end end) {
     if (end == LAUNCH_COMPLETED) summaries_after(check);
     if (end == LAUNCH_COMPLETED && check->compares) shadows_compare(check);
     if (check->call->origin.expected || !(is_overrun || end == LAUNCH_FAILED)) {
-        capsule_pass(check, end == LAUNCH_COMPLETED);
+        if (check->non_finite && capsule_can_be_saved())
+            capsule_keep(check, "completed");
+        else
+            capsule_pass(check, end == LAUNCH_COMPLETED);
         return false;
     }
+    check->non_finite = NULL; /* the bad access may be their cause */
     bool is_new = twin_has_new_mistake(check);
     if (capsule_is_wanted(check) || (is_new && capsule_has_room()))
         capsule_keep(check, is_overrun ? "overrun" : "failed");

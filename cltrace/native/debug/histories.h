@@ -20,6 +20,7 @@ struct provenance {
 struct stored {
     uint64_t offset, checksum;
     uint64_t written_checksum, nans, infinities; /* without what nothing has written */
+    bool hides_non_finite;                       /* there */
     uint64_t lineage; /* a hash of the uploads and launches that led to it, so free of rounding */
 };
 

@@ -8,6 +8,8 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "debug/check.h"
+#include "debug/elements.h"
+#include "debug/non_finite.h"
 #include "debug/reports.h"
 #include "debug/shadows.h"
 #include "debug/sources.h"
@@ -45,14 +47,16 @@ static void add_extent(struct text *json, const char *key, uint64_t offset, uint
 }
 
 static void add_memory(struct text *json, const struct checked_argument *argument,
-                       bool has_guards) {
+                       const struct check *check) {
     text_add(json,
              ",\"memory\":{\"size\":%" PRIu64 ",\"allocation\":%u,\"origin\":%" PRIu64
              ",\"flags\":%zu",
              argument->size, argument->allocation, argument->origin, argument->flags);
     add_line(json, argument->buffer->made);
     if (argument->shadow) add_extent(json, "contents", argument->shadow->offset, argument->size);
-    if (argument->padded && has_guards) text_add(json, ",\"is_guarded\":true");
+    if (argument->padded && check->has_guards) text_add(json, ",\"is_guarded\":true");
+    struct elements elements = elements_of(check, argument);
+    if (elements.is_known) text_field(json, "element", elements.kind->name, MAX_NAME);
     if (argument->is_svm) text_add(json, ",\"address\":%" PRIuPTR, (uintptr_t)argument->handle);
     if (argument->image.type) {
         text_add(json, ",\"image\":{\"type\":%u,\"channel_order\":%u,\"channel_type\":%u",
@@ -64,7 +68,7 @@ static void add_memory(struct text *json, const struct checked_argument *argumen
 }
 
 static void add_argument(struct text *json, const struct checked_argument *argument,
-                         bool has_guards) {
+                         const struct check *check) {
     static const char *const spaces[] = {"global", "local", "constant", "private"};
     uint32_t space = argument->space - CL_KERNEL_ARG_ADDRESS_GLOBAL;
     const struct scalar *scalar = &argument->scalar;
@@ -77,7 +81,7 @@ static void add_argument(struct text *json, const struct checked_argument *argum
     if (argument->unsaved) {
         text_field(json, "unsaved", argument->unsaved, MAX_NAME);
     } else if (argument->buffer) {
-        add_memory(json, argument, has_guards);
+        add_memory(json, argument, check);
     } else if (argument->sampler[1]) {
         text_add(json, ",\"sampler\":{\"normalized\":%u,\"addressing\":%u,\"filter\":%u}",
                  argument->sampler[0], argument->sampler[1], argument->sampler[2]);
@@ -180,11 +184,12 @@ static void add_launch(struct text *json, const struct check *check, const char 
     text_add(json, ",\"arguments\":[");
     for (uint32_t i = 0; i < check->count; i++) {
         text_add(json, "%s", i ? "," : "");
-        add_argument(json, &check->arguments[i], check->has_guards);
+        add_argument(json, &check->arguments[i], check);
     }
     text_add(json, "]");
     add_overruns(json, check);
     add_checks(json, check);
+    if (check->non_finite) non_finite_describe(check->non_finite, json);
     add_svm(json);
 }
 

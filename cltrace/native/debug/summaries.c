@@ -15,6 +15,7 @@
 #include "debug/checks.h"
 #include "debug/elements.h"
 #include "debug/histories.h"
+#include "debug/non_finite.h"
 #include "debug/scan.h"
 #include "debug/scanners.h"
 #include "debug/summary_file.h"
@@ -35,6 +36,7 @@ static struct {
 
 void summaries_in_child(void) {
     memset(&state, 0, sizeof state);
+    non_finite_in_child();
     scanners_in_child();
     summary_file_in_child();
     summary_records_in_child();
@@ -61,6 +63,7 @@ static void track(const struct check *check, const struct checked_argument *argu
         !is_aligned)
         return;
     tracked->history = history_before_launch(argument);
+    tracked->is_partly_written = tracked->history.has_unwritten && tracked->history.written_end;
     tracked->whole = (struct scan){argument, .elements = elements};
     tracked->written =
         (struct scan){argument, elements, true, .written_start = tracked->history.written_start,
@@ -114,10 +117,16 @@ static void store(struct tracked *tracked, uint64_t lineage) {
     const struct summary *written =
         tracked->written.masked ? &tracked->written.summary : &tracked->whole.summary;
     struct history *history = &tracked->history;
-    history->stored =
-        (struct stored){record_summary(tracked), tracked->whole.summary.checksum,
-                        written->checksum,       written->nans,
-                        written->infinities,     lineage ? lineage : lineage_of_input(written)};
+    const struct summary *whole = &tracked->whole.summary;
+    history->stored = (struct stored){
+        .offset = record_summary(tracked),
+        .checksum = whole->checksum,
+        .written_checksum = written->checksum,
+        .nans = written->nans,
+        .infinities = written->infinities,
+        .hides_non_finite = whole->nans + whole->infinities > written->nans + written->infinities,
+        .lineage = lineage ? lineage : lineage_of_input(written),
+    };
     history->size = tracked->argument->size;
     history->kind = tracked->elements.kind;
 }
@@ -213,7 +222,7 @@ static struct launch_keys keys_of(const struct check *check, uint64_t newest_upl
     return keys;
 }
 
-void summaries_after(const struct check *check) {
+void summaries_after(struct check *check) {
     if (!state.all) return;
     if (!scan_chosen(check, is_output)) {
         give_up(check);
@@ -233,6 +242,7 @@ void summaries_after(const struct check *check) {
     }
     record_launch(check, state.all, keys);
     summary_file_flush();
+    non_finite_look(check, state.all);
     state.is_complete = true;
 }
 

@@ -12,6 +12,7 @@ struct tracked {
     struct history history;     /* no id, for all but the memory that is scanned */
     struct stored before;       /* `history` has how it is now */
     struct provenance origin;   /* of `before` */
+    bool is_partly_written;     /* by transfers, as the launch began */
     struct scan whole, written; /* the second leaves out what nothing has written */
 };
 
