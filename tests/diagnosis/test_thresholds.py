@@ -1,6 +1,8 @@
 """Pure rules, on both sides of each threshold."""
 
 import math
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +10,7 @@ from cltrace.detect.workload import BYTES, Bucket, Key
 from cltrace.diagnosis.comparison import compare
 from cltrace.diagnosis.suspects import Ranking
 from cltrace.recording.calls import Call
+from tests.support import synthetic
 from tests.support.synthetic import Synthetic
 
 
@@ -30,6 +33,38 @@ def test_suspects_are_tied_until_one_is_three_times_as_likely(harmless, ranks):
     suspects = Ranking("app", [{"warp", "blur"}], passed).rank(launches)
 
     assert [each.rank for each in suspects] == ranks
+
+
+@pytest.mark.parametrize(
+    ("earlier", "size", "is_stuck"),
+    [
+        ([4096] * 3, 4096, True),
+        ([4096] * 2, 4096, False),
+        ([4096] * 3, 8192, False),
+        ([], 96 * 4, True),
+        ([], 97 * 4, False),
+    ],
+)
+def test_a_timeout_that_size_does_not_explain_advises_debug(
+    lab, monkeypatch, earlier, size, is_stuck
+):
+    ago = [10 * 10**9]
+    clock = SimpleNamespace(time_ns=time.time_ns, monotonic_ns=lambda: time.monotonic_ns() - ago[0])
+    monkeypatch.setattr(synthetic, "time", clock)
+    process = Synthetic(lab.folder)
+    for each in earlier:
+        process.launch("gather", each)
+        process.finish()
+    process.launch("gather", size)
+    ago[0] -= 5 * 10**9
+    process.fault()
+    process.end()
+
+    (incident,) = lab.explain("--watchdog-seconds", 5)
+
+    advice = " ".join(incident["advice"])
+    assert incident["cause"] == "watchdog_timeout"
+    assert ("cltrace debug" in advice, "Shrink the batch" in advice) == (is_stuck, not is_stuck)
 
 
 def launches_of(count, seconds, standard_error):
