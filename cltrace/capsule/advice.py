@@ -31,7 +31,7 @@ def on_bad_access(finding: Finding, launch: Launch | None) -> str:
     if (finding.bytes_outside or 0) < 0:
         return "The index is negative there: test for the border, or clamp the index."
     if launch and finding.length:
-        return _past_the_end(launch, finding.length, finding.index or 0, size)
+        return _past_the_end(launch, finding, size)
     return "Check the index there against the size of the memory."
 
 
@@ -46,11 +46,15 @@ def _is_at_an_edge(launch: Launch, work_item: list[int]) -> bool:
     )
 
 
-def _past_the_end(launch: Launch, length: int, index: int, size: int) -> str:
-    work_items = math.prod(launch.global_size)
+def _past_the_end(launch: Launch, finding: Finding, size: int) -> str:
+    work_items, length, index = (
+        math.prod(launch.global_size),
+        finding.length or 0,
+        finding.index or 0,
+    )
     if size == index + 1 and length < size:
         return f"The buffer has {size:,} bytes, for as many elements. Give its size in bytes."
-    if work_items > length:
+    if work_items > length and index >= work_items - 1:
         return (
             f"The launch has {work_items:,} work-items for {length:,} elements. If the global size "
             "is rounded up, the kernel must return early for the work-items beyond the data."

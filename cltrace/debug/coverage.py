@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from cltrace.hazards.base import Noted
-from cltrace.recording import records
+from cltrace.recording import records, signals
 from cltrace.recording.reader import Recording
 from cltrace.text import listed, plural
 
@@ -26,8 +26,10 @@ class Coverage:
     def add(self, recording: Recording, notes: list[Noted]) -> None:
         totals = recording.totals()
         self._total += int(totals["completed"][totals["api"] == records.LAUNCH].sum())
+        ending = recording.cells.ending
+        has_crashed = ending.how == "signal" and ending.code in signals.CRASHES
         for note in notes:
-            if note.entry.what == "build":
+            if note.entry.what == "build" and has_crashed:
                 self._being_built[note.names.kernel(note.tally.amount) or "a kernel"] = None
             if note.entry.what in (_NOTHING, _PART, _ALL, _NOT_CHOSEN):
                 key = note.entry.what, note.entry.type
@@ -40,8 +42,8 @@ class Coverage:
 
     def lines(self) -> list[str]:
         return self._of_launches() + [
-            f"the process ended while the driver compiled the checked copy of {kernel}. If it "
-            "crashed there, that is no fault of the program: choose other kernels with --kernel"
+            f"the process crashed while the driver compiled or first ran the checked copy of {kernel}. "
+            "That may be no fault of the program: to leave it out, name the others with --kernel"
             for kernel in self._being_built
         ]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
 
-from cltrace.instrument import runtime, syntax
+from cltrace.instrument import loops, runtime, syntax
 from cltrace.instrument.accesses import Accesses
 from cltrace.instrument.edits import Edit, edited, text_with
 from cltrace.instrument.errors import NotRewritable
@@ -69,6 +69,7 @@ class ParsedProgram:
         prelude = runtime.prelude(
             version=syntax.language_version(self._macros),
             tallies=[each.name for each in entry.checks.tallies],
+            pads=survey.is_for_pocl and loops.has_barrier(kernel),
             known_count=entry.known_count,
             may_meet_strangers=survey.may_meet_strangers,
         )

@@ -22,12 +22,12 @@ def is_counted(loop: Node) -> bool:
     )
 
 
-def _has_barrier(node: Node, callers: tuple[int, ...] = ()) -> bool:
+def has_barrier(node: Node, callers: tuple[int, ...] = ()) -> bool:
     for call in (each for each in node.walk() if each.kind == CursorKind.CALL_EXPR):
         if not (callee := call.callee):
             if any(word in call.name for word in _OF_A_GROUP):
                 return True
-        elif callee.start not in callers and _has_barrier(callee, (*callers, callee.start)):
+        elif callee.start not in callers and has_barrier(callee, (*callers, callee.start)):
             return True
     return False
 
@@ -39,7 +39,7 @@ def way_out(loop: Node, is_for_pocl: bool) -> list[Edit]:
     the branches around them. A way out that might differ between work-items keeps it from that.
     """
     is_search = not is_counted(loop)
-    if not (is_search or is_for_pocl) or _has_barrier(loop):
+    if not (is_search or is_for_pocl) or has_barrier(loop):
         return []
     conditions = [f"{CONTEXT}->strays > {runtime.MAX_STRAYS}"] * is_search
     conditions += ["get_local_id(0) >> 31"] * is_for_pocl

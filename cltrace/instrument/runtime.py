@@ -101,6 +101,7 @@ CLT_INLINE clt_range clt_guess(__private clt_context *clt, uint space, ulong add
 
 CLT_INLINE bool clt_allows(__private clt_context *clt, uint site, clt_range range, ulong address,
                            ulong size, uint alignment) {
+    $padding
     ulong offset = address - range.start;
     uint odd_bits = (range.was_cast ? (uint)address : range.low_bits) & (alignment - 1);
     ulong room = range.size >= size && !odd_bits ? range.size - size + 1 : 0;
@@ -137,6 +138,7 @@ CLT_INLINE clt_tally clt_tally_of(uint site, clt_range range, ulong address, uin
 }
 
 CLT_INLINE bool clt_counts(__private clt_tally *tally, uint index) {
+    $padding
     uint from_first = index + tally->before;
     tally->furthest = from_first > tally->furthest ? from_first : tally->furthest;
     tally->has_run = 1;
@@ -155,16 +157,20 @@ CLT_INLINE void clt_settle(__private clt_context *clt, __private clt_tally *tall
 """)
 
 
-def prelude(*, version: int, tallies: list[str], known_count: int, may_meet_strangers: bool) -> str:
+def prelude(
+    *, version: int, tallies: list[str], known_count: int, may_meet_strangers: bool, pads: bool
+) -> str:
     """`known_count` is how many memories a pointer of unknown origin is compared with.
 
-    A stranger is an address in none of them, which may be valid all the same.
+    A stranger is an address in none of them, which may be valid all the same. PoCL takes a branch
+    that comes straight after a barrier for the whole group's, so `pads` puts something between.
     """
     constants = {name: value for name, value in globals().items() if name.isupper()}
     return _PRELUDE.substitute(
         constants,
         static="static" if version >= 120 else "",
         settling="".join(f"clt_settle(clt, &{each}), " for each in tallies),
+        padding='__asm__ volatile("");' * pads,
         known_count=known_count,
         may_meet_strangers=int(may_meet_strangers),
     )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from tests.outside.checked import shortfall
 from tests.outside.drivers import DRIVERS, Driver
 from tests.outside.program_checks import PROGRAMS, ProgramResult, check_program, missing_packages
 from tests.outside.suite_checks import SuiteResult, check_suite
@@ -46,8 +47,11 @@ def fresh_folder(driver: Driver, name: str) -> Path:
 def print_results(driver: Driver, results: Sequence[SuiteResult | ProgramResult]) -> None:
     if not results:
         return
-    rows = [["driver", *results[0].HEADING, "result"]]
-    rows += [[driver.name, *each.row(), "FAILED" if each.problems else "ok"] for each in results]
+    rows = [["driver", *results[0].HEADING, "checked", "result"]]
+    rows += [
+        [driver.name, *each.row(), str(each.checked or "-"), "FAILED" if each.problems else "ok"]
+        for each in results
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print()
     for row in rows:
@@ -72,7 +76,10 @@ def main() -> int:
     for driver, results in tables:
         print_results(driver, results)
     print(f"\nLogs and recordings are in {RESULTS_FOLDER}")
-    return 1 if any(result.problems for _, results in tables for result in results) else 0
+    everything = [result for _, results in tables for result in results]
+    if too_few := shortfall([each.checked for each in everything if each.checked]):
+        print(too_few)
+    return 1 if too_few or any(each.problems for each in everything) else 0
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ class KnownBug(NamedTuple):
 
 
 KNOWN_BUGS = (
+    KnownBug("openmm", "data_race", "on_openmm.py:16", "all read dt[0], while one writes its x"),
+    KnownBug("silx-codec", "buffer_overrun", "byte_offset.py:289", "`<=` for `<` in its bound"),
     KnownBug("pyopencl", "argument_type", "test_wrapper.py:436", "float64 values for a float *"),
     KnownBug("pyopencl", "unwritten_buffer", "test_wrapper.py:1502", "saves a new output buffer"),
     *(
@@ -40,6 +42,12 @@ class Hazards:
             for each in self.notable
             if not self._is_known(each)
         ]
+
+    def unexplained(self, incidents: list[dict[str, Any]]) -> list[str]:
+        """The causes of the incidents that are no known bug."""
+        sites = ({"sites": [x["site"] or "" for x in each["suspects"]]} for each in incidents)
+        pairs = zip(incidents, sites, strict=True)
+        return [each["cause"] for each, site in pairs if not self._is_known(each | site)]
 
     def _is_known(self, hazard: dict[str, Any]) -> bool:
         return any(

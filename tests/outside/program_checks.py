@@ -7,10 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tests.outside.checked import Checked, checked_in
 from tests.outside.drivers import Driver
 from tests.outside.hazards import HAZARD_HEADING, Hazards, hazard_columns
 from tests.outside.launches import miscounts, wrong_sites
-from tests.outside.traces import hazards_in, incident_causes, recorded_launches, tracing_prefix
+from tests.outside.traces import (
+    FOUND_SOMETHING,
+    hazards_in,
+    incidents_in,
+    recorded_launches,
+    tracing_prefix,
+)
 from tests.outside.venv import PYTHON
 from tests.support.tools import find_tool
 
@@ -27,6 +34,7 @@ class Program:
     system_libraries: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
     check_sites: bool = False
+    has_bug: bool = False  # of KNOWN_BUGS, which `cltrace debug` must find
     site_package: str | None = None  # whose Python makes the calls, if not the program's own
 
     @property
@@ -54,8 +62,10 @@ PROGRAMS = (
         "openmm==8.6.1",
         ("OpenCL",),
         check_sites=True,
+        has_bug=True,
         site_package="openmm",
     ),
+    Program("silx-codec", "on_silx.py", has_bug=True),
 )
 
 
@@ -66,6 +76,7 @@ class ProgramResult:
     problems: list[str]
     seen: int | None = None
     hazards: Hazards | None = None
+    checked: Checked | None = None
 
     HEADING = ("program", "launches", "seen by cltrace", *HAZARD_HEADING)
 
@@ -104,6 +115,7 @@ def check_program(
 
     recordings = folder / "recordings"
     traced = run("traced", *tracing_prefix(program.name, recordings, subcommand))
+    status = FOUND_SOMETHING if program.has_bug and subcommand == "debug" else status
     if traced != (status, output):
         result.problems.append(f"status and output are {(status, output)} plain, {traced} traced")
     if not any(recordings.glob("*.cltrace")):
@@ -114,10 +126,10 @@ def check_program(
     result.problems += miscounts(witnessed, launches)
     if program.check_sites:
         result.problems += wrong_sites(launches, program.source, program.site_package)
-    result.problems += [
-        f"a healthy run was diagnosed with {c}" for c in incident_causes(recordings)
-    ]
     result.hazards = hazards_in(program.name, recordings)
+    causes = result.hazards.unexplained(incidents_in(recordings))
+    result.problems += [f"a healthy run was diagnosed with {cause}" for cause in causes]
+    result.checked = checked_in(folder / "traced.log")
     result.problems += result.hazards.problems
     return result
 

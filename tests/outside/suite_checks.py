@@ -4,13 +4,18 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tests.outside.checked import Checked, checked_in
 from tests.outside.drivers import Driver
 from tests.outside.hazards import HAZARD_HEADING, Hazards, hazard_columns
 from tests.outside.outcomes import Run, differences, run_suite
 from tests.outside.suites import Suite, fetch_tests
-from tests.outside.traces import calls_in_prometheus, hazards_in, incident_causes, tracing_prefix
-
-FOUND_SOMETHING = 3  # by `cltrace debug`
+from tests.outside.traces import (
+    FOUND_SOMETHING,
+    calls_in_prometheus,
+    hazards_in,
+    incidents_in,
+    tracing_prefix,
+)
 
 
 @dataclass
@@ -21,6 +26,7 @@ class SuiteResult:
     causes: Counter[str] = field(default_factory=Counter)
     calls: float = 0
     hazards: Hazards | None = None
+    checked: Checked | None = None
 
     HEADING = ("suite", "plain", "traced", "calls in Prometheus", "incidents", *HAZARD_HEADING)
 
@@ -68,6 +74,14 @@ def check_suite(
     prefix = tracing_prefix(suite.name, recordings, subcommand)
     traced = run_suite(suite, driver, "traced", folder, prefix)
     plain = run_suite(suite, driver, "plain", folder)
-    causes = incident_causes(recordings)
+    causes = Counter(each["cause"] for each in incidents_in(recordings))
     calls = calls_in_prometheus(suite.name, recordings, folder)
-    return SuiteResult(suite, plain, traced, causes, calls, hazards_in(suite.name, recordings))
+    return SuiteResult(
+        suite,
+        plain,
+        traced,
+        causes,
+        calls,
+        hazards_in(suite.name, recordings),
+        checked_in(folder / f"{suite.name}-traced.log"),
+    )

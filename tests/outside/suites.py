@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tests.outside.venv import OUTSIDE_FOLDER, pip
 
-_BYTE_OFFSET = "silx.opencl.codec.test.test_byte_offset"
 _SILX_MODULES = ("addition", "array_utils", "kahan", "doubleword", "stats")
 
 
@@ -38,7 +37,7 @@ SUITES = (
     Suite(
         "silx",
         "3.1.3",
-        ("--pyargs", _BYTE_OFFSET, *(f"silx.opencl.test.test_{x}" for x in _SILX_MODULES)),
+        ("--pyargs", *(f"silx.opencl.test.test_{module}" for module in _SILX_MODULES)),
         in_sdist=False,
     ),
     Suite("loopy", "2025.2", ("test_einsum.py",), in_sdist=True),

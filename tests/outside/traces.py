@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 from tests.outside.hazards import Hazards
@@ -11,6 +10,7 @@ from tests.outside.launches import Call
 from tests.support.prometheus import running_prometheus
 from tests.support.waiting import free_port, wait_for
 
+FOUND_SOMETHING = 3  # by `cltrace debug`
 _CLTRACE = str(Path(sys.executable).with_name("cltrace"))
 _EXPORTER = str(Path(sys.executable).with_name("cltrace-exporter"))
 
@@ -25,9 +25,9 @@ def recorded_launches(recordings: Path) -> list[Call]:
     return [call for call in calls if call["api"] == "clEnqueueNDRangeKernel"]
 
 
-def incident_causes(recordings: Path) -> Counter[str]:
+def incidents_in(recordings: Path) -> list[dict]:
     answer = subprocess.check_output([_CLTRACE, "explain", recordings, "--json"])
-    return Counter(incident["cause"] for incident in json.loads(answer))
+    return json.loads(answer)
 
 
 def hazards_in(project: str, recordings: Path) -> Hazards:

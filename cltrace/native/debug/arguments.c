@@ -53,11 +53,6 @@ struct check *arguments_gather(struct call *call) {
         free(check);
         return NULL;
     }
-    check->call = call;
-    check->route = call->route;
-    check->context = call->context->object.handle;
-    check->device = call->queue->device->handle;
-    check->queue = call->args[0].pointer;
     check->count = count;
     for (uint32_t i = 0; i < count; i++) {
         check->arguments[i].scalar = scalar_copy(kernel, i);
@@ -136,11 +131,19 @@ static void describe_value(const struct check *check, struct checked_argument *a
                 .count;
 }
 
-void arguments_describe(struct check *check) {
-    char *name = ask_all(check->route, SLOT_clGetKernelInfo, check->call->args[1].pointer, NULL,
+void arguments_identify(struct check *check, struct call *call) {
+    check->call = call;
+    check->route = call->route;
+    check->context = call->context->object.handle;
+    check->device = call->queue->device->handle;
+    check->queue = call->args[0].pointer;
+    char *name = ask_all(check->route, SLOT_clGetKernelInfo, call->args[1].pointer, NULL,
                          CL_KERNEL_FUNCTION_NAME);
     (void)snprintf(check->kernel, sizeof check->kernel, "%s", name ? name : "kernel");
     free(name);
+}
+
+void arguments_describe(struct check *check) {
     for (uint32_t i = 0; i < check->count; i++) {
         struct checked_argument *argument = &check->arguments[i];
         ask_text(check, i, CL_KERNEL_ARG_NAME, argument->name, sizeof argument->name);

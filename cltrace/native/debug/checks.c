@@ -88,6 +88,22 @@ static bool can_wait_for(const struct call *call) {
     return !is_held && !this_thread.must_not_wait;
 }
 
+void check_build_twin(struct call *call) {
+    if (call->body.begin.api != API_clEnqueueNDRangeKernel || !commands_can_track(call->queue) ||
+        call->context->dead || call->gates || may_be_held_back() || call->origin.expected)
+        return;
+    struct check check = {0};
+    arguments_identify(&check, call);
+    if (!suspects_would_include(check.kernel, &call->origin)) return;
+    unlock();
+    if (checks_take_turn()) {
+        check.source = source_of(check.route, call->args[1].pointer, check.device);
+        twin_build(&check);
+        checks_end_turn();
+    }
+    lock();
+}
+
 void check_plan(struct call *call) {
     histories_note_use(call);
     if (call->body.begin.api == API_clEnqueueNDRangeKernel && can_wait_for(call))
@@ -112,6 +128,7 @@ static bool prepare(struct check *check) {
 
 void check_before(struct call *call) {
     struct check *check = call->check;
+    arguments_identify(check, call);
     arguments_describe(check);
     unlock();
     checks_take_turn();
@@ -124,7 +141,7 @@ void check_before(struct call *call) {
         if (argument->buffer) argument->version = accesses_version(argument->buffer);
         types_note_use(check, i);
     }
-    check->is_chosen = suspects_include(check->kernel, call->seq);
+    check->is_chosen = suspects_include(check->kernel, &call->origin);
     unlock();
     check->is_prepared = prepare(check);
     lock();

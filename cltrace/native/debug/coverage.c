@@ -52,7 +52,9 @@ void coverage_begin_build(const struct check *check) {
 }
 
 void coverage_end_build(void) {
+    if (!building) return;
     lock();
     if (header) building->count--;
+    building = NULL;
     unlock();
 }

@@ -19,6 +19,7 @@ int debug_get_buffer(void *array, void **view, int flags); /* unlocked; for PyOb
 
 /* The steps of a launch's check. They may unlock, and the last two need `call->check`. */
 enum launch_end { LAUNCH_UNKNOWN, LAUNCH_COMPLETED, LAUNCH_FAILED };
+RARE void check_build_twin(struct call *call); /* before its record, or it would read as a stall */
 RARE void check_plan(struct call *call);
 RARE void check_before(struct call *call);
 RARE void check_after(struct call *call, enum launch_end end);

@@ -30,6 +30,7 @@ struct twin {
     uint64_t key, last_use;
     void *kernel, *report; /* the twins of a context share one report */
     struct rewrite rewrite;
+    bool has_run;
     uint32_t mistakes[MAX_MISTAKES], mistake_count; /* their sites */
 };
 
@@ -165,6 +166,11 @@ static bool can_build(const struct route *route) {
     return true;
 }
 
+void twin_build(const struct check *check) {
+    if (check->source && check->source->file_count && can_build(check->route))
+        twin_of(check)->last_use = ++twins.uses;
+}
+
 /* Gives why the twin cannot run, or NULL. */
 static const char *make_ready(struct check *check) {
     if (!check->source || !check->source->file_count)
@@ -191,6 +197,7 @@ void twin_prepare(struct check *check) {
     const char *obstacle = make_ready(check);
     if (obstacle) check->gap = obstacle;
     launching = check->twin ? check : NULL;
+    if (check->twin && !check->twin->has_run) coverage_begin_build(check); /* PoCL compiles now */
 }
 
 word twin_forward(const struct route *route, enum slot slot, size_t count, word *args) {
@@ -211,8 +218,10 @@ word twin_forward(const struct route *route, enum slot slot, size_t count, word 
 
 void twin_finish(struct check *check, bool has_completed) {
     launching = NULL;
+    coverage_end_build();
     struct twin *twin = check->twin;
     if (!twin) return;
+    twin->has_run = true;
     if (has_completed) check->strays = report_read(check, twin->report, &twin->rewrite);
     if (has_completed && check->strays->met_strangers)
         check->gap = "pointers to memory that cltrace does not know";

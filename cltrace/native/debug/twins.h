@@ -5,6 +5,7 @@
 #include "opencl/api.h"
 #include "opencl/routes.h"
 
+void twin_build(const struct check *check); /* if it has not been */
 /* Sets the check's `twin`, or its `gap`. */
 void twin_prepare(struct check *check);
 /* Any launch's way to the driver. It needs no mutex. */

@@ -200,6 +200,7 @@ INLINED void conclude(struct call *call, uint64_t time, bool holds_event) {
 INLINED void record(struct call *call, const struct signature *hook) {
     struct begin_body *begin = &call->body.begin;
     gates_find(call);
+    if (recorder.debugs) check_build_twin(call);
     if (!failure_is_held() || !failure_is_retried_by(call)) call_begin(call);
     if (hook->api >= API_clBuildProgram && hook->api <= API_clLinkProgram && !call->is_retry)
         program_record_options(call);

@@ -133,9 +133,9 @@ static void count_run(const struct scope *chain, size_t size, bool raised) {
     });
 }
 
-void scopes_item_of(uint64_t call, char item[MAX_ITEM + 1]) {
+void scopes_item_of(const struct origin *origin, char item[MAX_ITEM + 1]) {
     const struct current *thread = &current;
-    size_t size = call && call == thread->scoped_call ? thread->item_size : 0;
+    size_t size = origin->scope && origin->scope == thread->scope ? thread->item_size : 0;
     memcpy(item, thread->item, size);
     item[size] = '\0';
 }

@@ -12,4 +12,4 @@ void scopes_note_call(uint32_t scope, uint64_t call, bool is_by_recorder);
 /* Adds the job and item of a call, if it is this thread's latest. */
 void scopes_describe(uint64_t call, struct text *json);
 
-void scopes_item_of(uint64_t call, char item[MAX_ITEM + 1]); /* likewise; else it is empty */
+void scopes_item_of(const struct origin *origin, char item[MAX_ITEM + 1]); /* of this thread */
