@@ -42,7 +42,7 @@ class Coverage:
 
     def lines(self) -> list[str]:
         return self._of_launches() + [
-            f"the process crashed while the driver compiled or first ran the checked copy of {kernel}. "
+            f"the process crashed while the driver compiled or first ran {kernel} with its checks. "
             "That may be no fault of the program: to leave it out, name the others with --kernel"
             for kernel in self._being_built
         ]
