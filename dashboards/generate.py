@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from dashboards import layout, reference, rules, runbook
-from dashboards.boards import fleet, resets, sizes
+from dashboards.boards import fleet, jobs, resets, sizes
 
 FOLDER = Path(__file__).resolve().parent
-BOARDS = (fleet.BOARD, sizes.BOARD, resets.BOARD)
+BOARDS = (fleet.BOARD, sizes.BOARD, resets.BOARD, jobs.BOARD)
 
 
 def generated_files() -> dict[Path, str]:

@@ -11,6 +11,7 @@ from cltrace_exporter.metrics.catalogue import (
     Metric,
 )
 
+_VARIABLES = ("app", "device", "kernel", "job_name")
 RANGE = "[$__range]"
 # Grafana rounds a graph's end down to a step. A step that looked back would leave the newest out.
 STEP = "[$__interval] offset -$__interval"
@@ -31,7 +32,7 @@ def select(
     metric: Metric, *matchers: str, name: str | None = None, ignoring: Container[str] = ()
 ) -> str:
     """The metric, or a series derived from it, narrowed by the variables that apply to it."""
-    labels = ["instance", *(each for each in ("app", "device", "kernel") if each in metric.labels)]
+    labels = ["instance", *(each for each in _VARIABLES if each in metric.labels)]
     if metric is INCIDENT_INFO:  # there it is a list of suspects
         labels.remove("kernel")
     if metric is LAUNCH_FAILURES:

@@ -40,6 +40,8 @@ class Ingest:
         records = self._count_records(process, now_ns)
         if process.count_header(self.series, self.ledger.recent.note_out_of_resources) or records:
             self.recordings.note_progress(recording.id)
+        if process.count_jobs(self.series, now_ns):
+            self.recordings.note_progress(recording.id)
         if process.has_ended:
             process.finish()
         self._take_detections(process, now_ns)

@@ -13,11 +13,13 @@ from cltrace.recording.model import UNNAMED, Identity
 from cltrace.recording.reader import Recording
 from cltrace.recording.stream import Stream
 from cltrace_exporter.metrics import catalogue as metric
+from cltrace_exporter.metrics.jobs import JobCounted, count_jobs
 from cltrace_exporter.metrics.series import SeriesSet
 
 NoteErrors = Callable[[Identity, str, int], None]  # the process, the device and how many
 _BATCHES_PER_ROUND = 4
 _IDLE_LOOK_NS = 1_000_000_000
+_JOBS_SPACING_NS = 1_000_000_000  # their tables are read whole
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Progress:
     next_seq: int = 1
     errors: dict[str, int] = field(default_factory=dict)
     hazards: dict[str, int] = field(default_factory=dict)  # cases, by hazard
+    jobs: dict[str, JobCounted] = field(default_factory=dict)  # by name
     counted: Counted = field(default_factory=Counted)
     host_pid: int | None = None
     done: bool = False
@@ -52,6 +55,8 @@ class FollowedProcess:
         self._next_look = 0
         self._read_at = 0
         self._devices_known = 0
+        self._jobs_counted_at = -_JOBS_SPACING_NS
+        self._jobs_are_behind = False
         self._tallies: dict[int, HazardTally] = {}  # at the last idle look
         progress.host_pid = self.host_pid = recording.host_pid(progress.host_pid)
         self.detector.resume(stored)
@@ -73,7 +78,7 @@ class FollowedProcess:
         if now_ns < self._next_look:
             return False
         self._next_look = now_ns + _IDLE_LOOK_NS
-        return not self.recording.is_alive() or self._has_new_hazards()
+        return self._jobs_are_behind or not self.recording.is_alive() or self._has_new_hazards()
 
     def _has_new_hazards(self) -> bool:
         """What piles up is noted by the recorder's own thread, with no record."""
@@ -122,6 +127,7 @@ class FollowedProcess:
             self.detector.finish_ended()
             self.progress.done = True
             self.progress.errors = {}
+            self.progress.jobs = {}
             self.progress.counted = Counted()
 
     def count_header(self, series: SeriesSet, note_out_of_resources: NoteErrors) -> bool:
@@ -146,6 +152,17 @@ class FollowedProcess:
         if len(names.devices) != self._devices_known or self.has_ended:
             self.count_devices(series)
         return has_new_errors
+
+    def count_jobs(self, series: SeriesSet, now_ns: int) -> bool:
+        """Returns whether it read their tables."""
+        if not self.recording.cells[layout.JOBS_USED]:
+            return False
+        is_due = self.has_ended or now_ns >= self._jobs_counted_at + _JOBS_SPACING_NS
+        self._jobs_are_behind = not is_due
+        if is_due:
+            self._jobs_counted_at = now_ns
+            count_jobs(series, self.recording, self.progress.jobs)
+        return is_due
 
     def count_devices(self, series: SeriesSet) -> None:
         recording = self.recording

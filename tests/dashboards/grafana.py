@@ -12,7 +12,7 @@ _ROUND_STEPS = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 360
 
 def values(fleet, **chosen):
     return {
-        **dict.fromkeys(("instance", "app", "device", "kernel", "cause"), ".*"),
+        **dict.fromkeys(("instance", "app", "device", "kernel", "cause", "job_name"), ".*"),
         **dict.fromkeys(("failing_app", "failing_kernel"), ".*"),
         "dimension": "bytes",
         "__range": "6h",

@@ -30,7 +30,7 @@ def fill_with_old_counts(state_folder):
         if metric.kind == catalogue.COUNTER:
             series.add(metric, labels, 7)
         elif metric.kind == catalogue.HISTOGRAM:
-            series.observe(metric, labels, [1] * (len(catalogue.BUCKETS) + 2))
+            series.observe(metric, labels, [1] * (len(metric.buckets) + 2))
         elif labels and metric is not catalogue.LINK_INFO:
             series.set(metric, labels, gauges.get(metric, 0))
     series.add(catalogue.LAUNCHES, ("old", "old", "bytes", "other"))

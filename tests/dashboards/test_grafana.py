@@ -24,7 +24,7 @@ def test_the_committed_files_are_the_generated_ones():
 
 
 def test_the_uids_stay():
-    uids = ["cltrace-fleet", "cltrace-resets", "cltrace-sizes"]
+    uids = ["cltrace-fleet", "cltrace-jobs", "cltrace-resets", "cltrace-sizes"]
     assert [board["uid"] for board in BOARDS.values()] == uids
 
 

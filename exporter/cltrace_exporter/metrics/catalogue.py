@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 COUNTER, GAUGE, HISTOGRAM = "counter", "gauge", "histogram"
 BUCKETS = (1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 60.0)
+_JOB_BUCKETS = (1e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 25.0, 1e2, 5e2)
 
 # Of one metric, by default. An app of 13 kernels and 10 sizes has 390 of launches.
 MAX_SERIES = 10_000
 # How many values a free-form label may have by default; the rest count under `other`.
 LABEL_CAPS = {"app": 200, "device": 64, "kernel": 200, "api": 200, "code": 128, "owner": 100}
+MAX_JOBS = 24  # pairs of an app and a job's name, by default; each takes up to 23 series
 MAX_LABEL_LENGTH = 100
 
 
@@ -20,14 +22,22 @@ class Metric:
     help: str
     # Rare events also get a `_created` series: `increase()` misses one that is born at 1.
     with_created: bool = False
+    buckets: tuple[float, ...] = BUCKETS  # of a histogram
 
 
 ALL: dict[str, Metric] = {}
 
 
-def _add(name: str, kind: str, labels: str, text: str, rare: bool = False) -> Metric:
+def _add(
+    name: str,
+    kind: str,
+    labels: str,
+    text: str,
+    rare: bool = False,
+    buckets: tuple[float, ...] = BUCKETS,
+) -> Metric:
     name = f"cltrace_{name}"
-    ALL[name] = Metric(name, kind, tuple(labels.split()), text, rare)
+    ALL[name] = Metric(name, kind, tuple(labels.split()), text, rare, buckets)
     return ALL[name]
 
 
@@ -76,6 +86,18 @@ LAUNCH_FAILURES = _add(
     "Failures by the size of the refused or suspect launch, and their incident's cause: unknown if "
     "its records were lost. Echoes do not count.",
     rare=True,
+)  # fmt: skip
+JOB_SECONDS = _add(
+    "job_duration_seconds", HISTOGRAM, "app job_name",
+    "Time of each run of a job. Exact in count even if records are lost.",
+    buckets=_JOB_BUCKETS,
+)  # fmt: skip
+JOB_FAILURES = _add(
+    "job_failures_total", COUNTER, "app job_name", "Runs that an exception ended.", rare=True
+)
+JOB_ACTIVITY_SECONDS = _add(
+    "job_activity_seconds_total", COUNTER, "app job_name activity",
+    "A job's time by activity: device (its kernels), transfer or idle. Inner jobs have their own.",
 )  # fmt: skip
 
 MEMORY_LIVE = _add(

@@ -12,7 +12,6 @@ from cltrace_exporter.metrics import catalogue
 from cltrace_exporter.metrics.catalogue import Metric
 from cltrace_exporter.metrics.series import Labels, SeriesSet
 
-_BOUNDS = [*map(str, catalogue.BUCKETS), "+Inf"]
 Published = dict[Labels, tuple[tuple[float, ...], float]]
 
 
@@ -102,8 +101,9 @@ def _family(metric: Metric, values: Published) -> Family:
         for labels, (numbers, _) in values.items():
             gauges.add_metric(labels, numbers[0])
         return gauges
+    bounds = [*map(str, metric.buckets), "+Inf"]
     histograms = HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
     for labels, (numbers, _) in values.items():
-        buckets = list(zip(_BOUNDS, accumulate(numbers[:-1]), strict=True))
+        buckets = list(zip(bounds, accumulate(numbers[:-1]), strict=True))
         histograms.add_metric(labels, buckets, numbers[-1])
     return histograms

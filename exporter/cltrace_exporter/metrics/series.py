@@ -17,7 +17,7 @@ from cltrace_exporter.metrics.catalogue import LABEL_CAPS, MAX_LABEL_LENGTH, MAX
 
 Labels = tuple[str, ...]
 # In a series that overflows, these become `other`; the code, cause or size is kept.
-_MERGED_LABELS = ("app", "device", "kernel", "api")
+_MERGED_LABELS = ("app", "device", "kernel", "api", "job_name")
 UNKNOWN_CAUSE = "unknown"
 # Stored counts carry over to today's labels.
 _LABELS_IN_0_1_0 = {
@@ -75,6 +75,7 @@ class SeriesSet:
         self.now, self._max_series = now, max_series
         self.values: dict[Metric, dict[Labels, Value]] = {m: {} for m in catalogue.ALL.values()}
         scale = max(1, max_series / MAX_SERIES)
+        self._max_jobs = int(catalogue.MAX_JOBS * scale)
         # Launches have their own, or a failure could win a name that its attempts were denied.
         self._in_launches, self._elsewhere = _LabelValues(scale), _LabelValues(scale)
         self._changed: set[tuple[Metric, Labels]] = set()
@@ -101,6 +102,15 @@ class SeriesSet:
             value if known.has_room(label, value, room) else UNNAMED
             for label, value in zip(metric.labels, as_served(given), strict=True)
         )
+
+    def job_labels(self, app: str, job: str) -> Labels:
+        """For all of a job's metrics, so that none has a name that another was denied."""
+        labels = self.labels(catalogue.JOB_SECONDS, (app, job))
+        known = self.values[catalogue.JOB_SECONDS]
+        if labels in known or sum(name != UNNAMED for _, name in known) < self._max_jobs:
+            return labels
+        self._note_overflow(catalogue.JOB_SECONDS)
+        return labels[0], UNNAMED
 
     def _place(self, metric: Metric, given: Labels) -> Labels:
         """The labels under which these count."""
