@@ -152,9 +152,5 @@ class Figures:
     costs: Costs = field(default_factory=dict)
     time: RunTime = field(default_factory=RunTime)
 
-    @property
-    def is_whole(self) -> bool:
-        return not (self.is_partial or self.lacks_costs)
-
     def costs_of(self, job: str) -> Costs:
         return {key: cost for key, cost in self.costs.items() if key.job == job}

@@ -44,6 +44,21 @@ class Release(NamedTuple):
     buckets: Mapping[Key, Bucket]
     usage: Figures
 
+    @property
+    def has_every_process(self) -> bool:
+        """A store counts all processes, but has only the recordings of those with incidents."""
+        counted = sum(b.attempts for key, b in growth.work_in(self.buckets) if not key.is_kernel)
+        recorded = sum(
+            cost.calls
+            for key, cost in self.usage.costs.items()
+            if key.is_device_work and key.role != apis.LAUNCH
+        )
+        return not self.usage.is_partial and (self.usage.lacks_costs or recorded >= 0.99 * counted)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.has_every_process and not self.usage.lacks_costs
+
 
 class Part(NamedTuple):
     """The kernel, call or line that added most to a measure."""
@@ -120,6 +135,8 @@ def measure(new: Release, old: Release) -> Measures:
     if shared:
         inputs = max(1, *(jobs[name].count / old_jobs[name].count for name in shared))
         size = max(size, *(growth.of_job_size(jobs[name], old_jobs[name]) or 1 for name in shared))
+        if not (new.has_every_process and old.has_every_process):
+            inputs = growth.of_inputs(new.buckets, old.buckets)
     else:
         inputs = growth.of_inputs(new.buckets, old.buckets)
         rows += _whole_times(new, old, inputs * size)
@@ -257,7 +274,7 @@ def _timed(
 def _whole_times(new: Release, old: Release, factor: float) -> Iterator[Measure]:
     if not (new.usage.time.processes and old.usage.time.processes):
         return
-    if not (new.usage.is_whole and old.usage.is_whole):
+    if not (new.is_whole and old.is_whole):
         return
     times, parts = [], []
     for release in (new, old):
@@ -292,7 +309,7 @@ def _whole_counts(new: Release, old: Release, inputs: float, size: float) -> Ite
         return _counted(None, what, now, before, factor)
 
     yield from_buckets(LAUNCHES, lambda key, bucket: bucket.attempts * key.is_kernel)
-    if new.usage.is_whole and old.usage.is_whole:
+    if new.is_whole and old.is_whole:
         workers = new.usage.time.processes / (old.usage.time.processes or 1)
         yield from_costs(BYTES, max(factor, workers))
         yield from_costs(WAITS, max(factor, workers))
@@ -300,5 +317,5 @@ def _whole_counts(new: Release, old: Release, inputs: float, size: float) -> Ite
     else:
         yield from_buckets(BYTES, lambda key, bucket: bucket.bytes * (not key.is_kernel))
     now, before = _peak(new.usage), _peak(old.usage)
-    if now and before and not (new.usage.is_partial or old.usage.is_partial):
+    if now and before and new.has_every_process and old.has_every_process:
         yield _exact(None, PEAK_MEMORY, now, before, factor)

@@ -2,10 +2,13 @@
 
 import json
 import math
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
 from cltrace.recording import layout
+from cltrace.recording.reader import Recording
 from tests.support.made_up_jobs import WithJobs
 from tests.support.programs import MIB, cltrace
 from tests.support.synthetic import Synthetic
@@ -164,3 +167,22 @@ def test_a_recording_without_the_later_tables_is_compared_by_what_it_has(release
 def test_the_gate_can_be_kept_to_the_kernels(release):
     gate(release(SLOWER["upload"][0]), release(), 0, "--by", "kernel")
     gate(release(SLOWER["kernel"][0]), release(), 3, "--by", "kernel")
+
+
+def test_a_bundle_that_lacks_some_of_its_recordings_makes_no_release_look_slower(release, tmp_path):
+    """As one of a state folder does."""
+    release(runs=10)
+    dropped = Path(release(runs=30))
+    with Recording(dropped) as recording:
+        lacks = recording.id
+    (tmp_path / "out").mkdir()
+    whole, old = tmp_path / "out" / "whole.zip", tmp_path / "out" / "old.zip"
+    cltrace("export", tmp_path, "--format", "bundle", "-o", whole)
+    with ZipFile(whole) as source, ZipFile(old, "w") as target:
+        for name in source.namelist():
+            if lacks not in name:
+                target.writestr(name, source.read(name))
+
+    gate(release(runs=10), old, 0)
+    assert "launches rose" in gate(release([*BASE, DENOISE], job=None), old, 3)
+    gate(release(job=None), old, 0)
