@@ -1,6 +1,8 @@
 """`cltrace top`: what the traced processes are doing now."""
 
+import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,14 +26,10 @@ _REFRESH_SECONDS = 1
 )
 @path_argument
 @json_option
-def command(path: Path, as_json: bool) -> None:
+def command(path: Sequence[Path], as_json: bool) -> None:
     """Watch the running processes: their jobs, kernels, transfers, memory and oldest command."""
-    if (path / FILE_NAME).exists():
-        raise CltraceError(
-            f"{path}: a state folder, where nothing runs; give the recordings' folder"
-        )
-    if not path.is_dir():
-        Recording(path).close()  # says what is wrong with it
+    for each in path:
+        _check(each)
     watch = Watch(path)
     out = console()
     if as_json:
@@ -49,3 +47,12 @@ def command(path: Path, as_json: bool) -> None:
             while True:
                 live.update(describe_present(watch.present(), path, out.height), refresh=True)
                 time.sleep(_REFRESH_SECONDS)
+
+
+def _check(path: Path) -> None:
+    if os.path.exists(path / FILE_NAME):
+        raise CltraceError(
+            f"{path}: a state folder, where nothing runs; give the recordings' folder"
+        )
+    if not os.path.isdir(path):
+        Recording(path).close()  # says what is wrong with it

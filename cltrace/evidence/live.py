@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,9 +39,9 @@ class Present:
 class Watch:
     """Rates are differences between looks, so it keeps those of the last seconds."""
 
-    def __init__(self, path: Path, largest_ring: int = 2**36) -> None:
+    def __init__(self, paths: Sequence[Path], largest_ring: int = 2**36) -> None:
         """A larger ring is not searched for what is unfinished."""
-        self._path = path
+        self._paths = paths
         self._largest_ring = largest_ring
         self._looks: dict[str, list[Look]] = defaultdict(list)  # by recording, oldest first
 
@@ -77,7 +77,7 @@ class Watch:
 
     def _each_running(self, read: Callable[[Recording], None], only_uid: int | None) -> list[str]:
         unreadable = []
-        for path in self._files():
+        for path in dict.fromkeys(file for each in self._paths for file in _files_at(each)):
             try:
                 if _is_being_written(path, only_uid):
                     with Recording(path, follow_links=False) as recording:
@@ -90,17 +90,6 @@ class Watch:
             except RecordingError as error:
                 unreadable.append(str(error))
         return unreadable
-
-    def _files(self) -> Iterator[Path]:
-        if self._path.is_file():
-            yield self._path.resolve()
-            return
-        try:
-            with os.scandir(self._path) as entries:
-                own = [each for each in entries if each.name.endswith(layout.SUFFIX)]
-        except OSError as error:
-            raise CltraceError(f"{self._path}: {error.strerror}") from error
-        yield from (Path(each.path) for each in own if each.is_file(follow_symlinks=False))
 
     def _activity(self, recording: Recording) -> Activity:
         looks = self._looks[recording.id]
@@ -133,6 +122,18 @@ class Watch:
             kernels=kernels,
             transfers=transfers,
         )
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    try:
+        if path.is_file():
+            yield path.resolve()
+            return
+        with os.scandir(path.resolve()) as entries:
+            own = [each for each in entries if each.name.endswith(layout.SUFFIX)]
+    except OSError as error:
+        raise CltraceError(f"{path}: {error.strerror}") from error
+    yield from (Path(each.path) for each in own if each.is_file(follow_symlinks=False))
 
 
 def _is_being_written(path: Path, only_uid: int | None) -> bool:

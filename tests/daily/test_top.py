@@ -68,7 +68,7 @@ def test_it_shows_what_runs_now_and_not_what_ran_before(service):
 
 
 def test_into_a_pipe_it_prints_once_and_foreign_text_stays_text(service):
-    told = cltrace("top", service.folder).stdout
+    told = cltrace("top", service.folder, *service.recordings()).stdout
 
     assert "1 traced process running" in told
     assert "store, for " in told
@@ -96,7 +96,7 @@ def test_a_damaged_recording_of_a_running_process_is_named(tmp_path):
     process = Synthetic(tmp_path)
     process.map[:7] = b"damaged"
 
-    present = Watch(tmp_path).present()
+    present = Watch([tmp_path]).present()
 
     assert (present.processes, present.unreadable) == (
         [],

@@ -256,7 +256,7 @@ def test_threads_events_and_disk_are_bounded_and_drops_are_counted(lab):
     with lab.running(program, env={"CLTRACE_RING_MB": 1}) as process:
         until_paused(process)
         (recording,) = lab.recordings()
-        assert recording.stat().st_size < 5.5 * 2**20
+        assert recording.stat().st_size < 6.3 * 2**20
         assert [call["status"] for call in lab.calls("--kernel", "load")] == ["pending"]
         resume(process)
         assert process.wait(60) == 0

@@ -79,5 +79,9 @@ def test_pocl_against_intels_runtime(tmp_path, monkeypatch):
     path = make_capsule(tmp_path / "f-1.capsule", source, (4096,), a=np.arange(4096, dtype="f4"))
     found = json.loads(cltrace("replay", path, "--device", "all", "--json", exit_code=3).stdout)
     first = found["differences"][0]
-    assert (first["values"], first["differing"] > 4000, first["largest"] > 1e-3) == (4096, True, True)
+    assert (first["values"], first["differing"] > 4000, first["largest"] > 1e-3) == (
+        4096,
+        True,
+        True,
+    )
     assert "native_sin, whose accuracy each driver chooses" in found["verdict"]

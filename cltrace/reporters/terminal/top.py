@@ -1,5 +1,6 @@
 """The running processes, for a terminal."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Group, RenderableType
@@ -8,16 +9,17 @@ from rich.text import Text
 from cltrace.evidence.live import Present
 from cltrace.reporters import activity
 from cltrace.reporters.terminal.printing import figures_table
-from cltrace.text import plural, printable
+from cltrace.text import listed, plural, printable
 
 _LINES_BESIDE_ROWS = 8
 
 
-def describe_present(present: Present, path: Path, height: int | None = None) -> Group:
+def describe_present(present: Present, paths: Sequence[Path], height: int | None = None) -> Group:
     """With a `height`, each table is cut so that more processes fit."""
     count = len(present.processes)
     running = plural(count, "traced process", "traced processes") if count else "No traced process"
-    heading = f"{running} running in {path}" + ("" if height is None else "; Ctrl-C ends this")
+    heading = f"{running} running in {listed(list(map(str, paths)))}"
+    heading += "" if height is None else "; Ctrl-C ends this"
     parts: list[RenderableType] = [Text(printable(heading))]
     if present.unreadable:
         unread = plural(len(present.unreadable), "recording")

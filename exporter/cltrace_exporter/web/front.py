@@ -25,7 +25,7 @@ class FrontPage:
     """It reads the recordings on the request's thread, and costs nothing while nobody looks."""
 
     def __init__(self, folder: Path) -> None:
-        self._watch = Watch(folder, _LARGEST_RING)
+        self._watch = Watch([folder], _LARGEST_RING)
         self._turn = threading.Lock()
 
     def respond(self, view: StoreView | Response, request: Request) -> Response:
