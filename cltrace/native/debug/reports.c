@@ -28,17 +28,18 @@ static struct report {
     } svm;
 } copy;
 
-static bool transfer(const struct check *check, enum slot slot, void *report, void *part,
-                     size_t size) {
-    word args[] = {{check->queue}, {report}, {.size = 1}, {.size = (char *)part - (char *)&copy},
-                   {.size = size}, {part},   {0},         {NULL},
-                   {NULL}};
+/* Between the same bytes of the report and of its copy. */
+static bool transfer(const struct check *check, enum slot slot, void *report, size_t start,
+                     size_t end) {
+    word args[] = {
+        {check->queue},          {report}, {.size = 1}, {.size = start}, {.size = end - start},
+        {(char *)&copy + start}, {0},      {NULL},      {NULL}};
     return !route_forward(check->route, slot, LENGTH(args), args).code;
 }
 
 static bool clear(const struct check *check, void *report) {
     memset(&copy, 0, offsetof(struct report, svm));
-    return transfer(check, SLOT_clEnqueueWriteBuffer, report, &copy,
+    return transfer(check, SLOT_clEnqueueWriteBuffer, report, 0,
                     offsetof(struct report, svm.ranges)) &&
            !DRIVE(check->route, clFinish, {check->queue}).code;
 }
@@ -87,8 +88,8 @@ bool report_list_svm(const struct check *check, void *report, void *kernel) {
                        {.size = count * sizeof(void *)}, {(void *)listing.addresses})
                      .code)
         return false;
-    return transfer(check, SLOT_clEnqueueWriteBuffer, report, &copy.svm,
-                    (count + 1) * sizeof *copy.svm.ranges);
+    return transfer(check, SLOT_clEnqueueWriteBuffer, report, offsetof(struct report, svm),
+                    offsetof(struct report, svm.ranges) + count * sizeof *copy.svm.ranges);
 }
 
 /* Work-items may have written one entry at the same time. */
@@ -126,10 +127,10 @@ const struct strays *report_read(const struct check *check, void *report,
     strays.count = 0;
     strays.dimensions = check->call->body.begin.dimensions;
     enum slot read = SLOT_clEnqueueReadBuffer;
-    strays.is_lost = !transfer(check, read, report, &copy, offsetof(struct report, slots));
+    strays.is_lost = !transfer(check, read, report, 0, offsetof(struct report, slots));
     strays.met_strangers = copy.has_strangers;
     if (strays.is_lost || !(copy.has_strays || copy.has_strangers)) return &strays;
-    strays.is_lost = !transfer(check, read, report, copy.slots, sizeof copy.slots);
+    strays.is_lost = !transfer(check, read, report, 0, offsetof(struct report, svm));
     for (size_t i = 0; !strays.is_lost && i < REPORT_SLOTS; i++) take_slot(&strays, &copy.slots[i]);
     strays.is_lost |= !clear(check, report);
     return &strays;

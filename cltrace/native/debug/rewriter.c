@@ -24,9 +24,10 @@
 #include "opencl/routes.h"
 
 #define TIMED_OUT "Clang did not get through its source in 20 s"
-#define START                                                                                      \
-    "import sys; sys.path[0:1] = []; sys.path += sys.argv[1:]; "                                   \
-    "from cltrace.debug.rewriter import main; main()"
+
+/* The current folder leaves the path, since any file there could stand in for a library. */
+static char start[] = "import sys; sys.path[0:1] = []; sys.path += sys.argv[1:]; "
+                      "from cltrace.debug.rewriter import main; main()";
 
 enum {
     SECONDS = 20,
@@ -104,7 +105,7 @@ static bool write_request(int file, const struct check *check, const char *answe
 static enum child_end converse(const struct check *check, const char *answer, char **reply) {
     WITHOUT_CANCELLATION;
     int input = new_file(), output = new_file();
-    char *argv[] = {rewriter.python, "-E", "-c", START, rewriter.packages, NULL};
+    char *argv[] = {rewriter.python, "-E", "-c", start, rewriter.packages, NULL};
     bool is_ready = input >= 0 && output >= 0 && write_request(input, check, answer);
     enum child_end end = is_ready ? child_run(argv, input, output, SECONDS) : CHILD_NOT_STARTED;
     off_t size = end == CHILD_SUCCEEDED ? lseek(output, 0, SEEK_END) : 0;
