@@ -40,7 +40,7 @@ else
 endif
 
 soak: ## Run the floods, kills and fuzzing at full scale (TESTS=... PYTEST_ARGS=...)
-	@SOAK=1 $(MAKE) --no-print-directory test \
+	@SOAK=1 $(MAKE) --no-print-directory test EXTRA=test-collector \
 		TESTS="$(or $(TESTS),$$(grep -rlw --include='test_*.py' scaled tests | xargs))"
 
 lint: dev-venv ## Check style, formatting, types and the layers of imports
@@ -81,7 +81,7 @@ dev-venv:
 	@$(SET_UP) dev
 
 test-venv:
-	@$(SET_UP) test
+	@$(SET_UP) $(or $(EXTRA),test)
 	@'$(VENV)/bin/python' scripts/build_recorder.py
 
 tools:

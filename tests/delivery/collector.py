@@ -41,7 +41,7 @@ print(json.dumps(answers))
 def _package(name):
     if found := importlib.util.find_spec(name):
         return Path(found.origin).parent
-    reason = f"{name} is not installed; the dev extra has it"
+    reason = f"{name} is not installed; make test EXTRA=test-collector installs it"
     return pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
 
 

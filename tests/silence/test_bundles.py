@@ -32,7 +32,9 @@ def test_a_bundle_keeps_what_only_a_replay_found(lab):
     # It differs only in having no capsule, and so no text of the source.
     overrun["capsule"] = None
     overrun["source"] |= {"text": None, "excerpt": [], "excerpt_line": None}
-    assert "sum[0]" in race["evidence"].pop(0)
+    race["source"] |= {"text": None, "excerpt": [], "excerpt_line": None}
+    race["evidence"][0], _, text = race["evidence"][0].partition(":  ")
+    assert "sum[0]" in text
     for capsule in lab.folder.glob("*.capsule"):
         capsule.unlink()
 
