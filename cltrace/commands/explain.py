@@ -1,5 +1,7 @@
 """`cltrace explain`: each incident, with its cause."""
 
+from dataclasses import replace
+
 import click
 
 from cltrace.commands.findings import Shown, findings_in, ignore_option, verbose_option
@@ -8,6 +10,7 @@ from cltrace.commands.work import WorkFilter, work_options
 from cltrace.diagnosis.ignoring import Ignored
 from cltrace.doctor.loader import with_load_errors
 from cltrace.evidence.evidence import Evidence
+from cltrace.reporters.occurrences import leading_with
 from cltrace.reporters.terminal import verdicts
 
 
@@ -31,7 +34,8 @@ def command(
         print_json(with_load_errors(found.incidents))
         found.qualify_json()
     else:
-        print_verdicts(found, verbose)
+        as_asked = [leading_with(each, work.has) for each in found.incidents]
+        print_verdicts(replace(found, incidents=as_asked), verbose)
     if fail:
         trips = bool(found.notable_hazards) or not all(x.recovered for x in found.incidents)
         gate(trips, found.silence)

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import click
 
-from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION
 from cltrace.detect.usage import Usage
 from cltrace.diagnosis.incident import Incident
 from cltrace.diagnosis.silence import Caveat, Weight
@@ -62,7 +61,7 @@ class WorkFilter:
             return
         casebook = evidence.casebook
         repeated: list[Incident | HazardFacts] = [
-            *(x for x in incidents if _has_more_items(x) and not self.has_incident(x)),
+            *(x for x in incidents if x.has_unkept_items and not self.has_incident(x)),
             *(x for x in casebook.hazards.values() if x.count > 1 and casebook.is_notable(x)),
         ]
         left_out = [x for x in repeated if x.item and self.is_job(x.job) and not self.has(x)]
@@ -74,11 +73,6 @@ class WorkFilter:
         """For the end of a count."""
         job = "" if self.job is None else f" in job {self.job!r}"
         return printable(job + ("" if self.item is None else f" for items with {self.item!r}"))
-
-
-def _has_more_items(incident: Incident) -> bool:
-    is_cut = incident.kind == VIOLATION or len(incident.repeated_in) >= MAX_REPEATED_IN
-    return is_cut and incident.repeats > 1
 
 
 def _folded(text: str) -> str:

@@ -172,6 +172,7 @@ def _incident(
     return Incident(
         id=facts.id,
         time=iso_time(facts.wall_ns),
+        last_time=iso_time(max(facts.wall_ns, facts.last_wall_ns)),
         app=facts.process.app,
         host=facts.process.host,
         node=facts.process.machine,

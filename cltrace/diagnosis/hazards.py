@@ -30,6 +30,7 @@ class Hazard(Rated):
     pid: int
     device: str
     time: str
+    last_time: str  # of its latest case, in any process
     processes: int
     job: str | None = None
     item: str | None = None
@@ -79,6 +80,7 @@ def _verdict(cases: list[tuple[HazardFacts, Words]]) -> Hazard:
         pid=hazard.process.pid,
         device=hazard.device.label,
         time=iso_time(hazard.wall_ns),
+        last_time=iso_time(max(each.last_wall_ns for each, _ in cases)),
         processes=len({each.recording for each, _ in cases}),
         job=hazard.job,
         item=hazard.item,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cltrace import actions
-from cltrace.detect.facts import JobItem, Readings
+from cltrace.detect.facts import MAX_REPEATED_IN, VIOLATION, JobItem, Readings
 from cltrace.driverlog.event import DriverEvent
 from cltrace.recording.owner import Owner
 from cltrace.recording.source import Source
@@ -55,6 +55,7 @@ class Incident:
     confidence: str
     summary: str
     action: str = actions.INVESTIGATE
+    last_time: str | None = None  # when it last repeated or was seen to go on; `time` if never
     suspects: list[Suspect] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
@@ -80,6 +81,17 @@ class Incident:
     @property
     def where(self) -> str | None:
         return format_site(self.site, self.user_site)
+
+    @property
+    def went_on(self) -> bool:
+        """For long enough to show: times are read to the second."""
+        return (self.last_time or "")[:19] > self.time[:19]
+
+    @property
+    def has_unkept_items(self) -> bool:
+        """Whether it may have recurred for items that `repeated_in` lacks."""
+        is_cut = self.kind == VIOLATION or len(self.repeated_in) >= MAX_REPEATED_IN
+        return is_cut and self.repeats > 1
 
     @property
     def first_suspects(self) -> list[str]:

@@ -75,6 +75,10 @@ class HazardFacts(Rated):
         raise NotImplementedError
 
     @property
+    def last_wall_ns(self) -> int:
+        return self.wall_ns + self.last_ns - self.time_ns
+
+    @property
     def is_complete(self) -> bool:
         return self.confidence in SUREST_FIRST and len(self.calls) >= self.calls_needed
 

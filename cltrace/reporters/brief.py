@@ -110,5 +110,6 @@ def _where(occurrences: list[Incident]) -> str:
     if occurrences[1:]:
         count = count_and_nodes(occurrences, most=3)
         return f"{latest.app}, {count}, the latest in {process}{owner}, at {latest.time}"
-    often = f", {latest.repeats:,} times from" if latest.repeats > 1 else ", at"
-    return f"{latest.app}, {process}{owner}{often} {latest.time}"
+    often = f"{latest.repeats:,} times " if latest.repeats > 1 else ""
+    when = f"from {latest.time} to {latest.last_time}" if latest.went_on else f"at {latest.time}"
+    return f"{latest.app}, {process}{owner}, {often}{when}"

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 
+from cltrace.detect.facts import JobItem
 from cltrace.diagnosis.hazards import Hazard
 from cltrace.diagnosis.incident import Incident
 
@@ -43,6 +45,17 @@ def by_verdict(incidents: Iterable[Incident]) -> list[list[Incident]]:
         is_local = len(nodes[_verdict(incident, False)]) < 2
         alike[is_local, _verdict(incident, is_local)].append(incident)
     return list(alike.values())
+
+
+def leading_with(incident: Incident, is_wanted: Callable[[JobItem], bool]) -> Incident:
+    """For a list that was filtered by job or item, which must name the one that was asked for."""
+    own = JobItem(incident.job, incident.item)
+    hit = [own, *incident.repeated_in, *(JobItem(x.job, x.item) for x in incident.suspects)]
+    wanted = next(filter(is_wanted, hit), own)
+    if wanted == own:
+        return incident
+    others = [each for each in (own, *incident.repeated_in) if each != wanted]
+    return replace(incident, job=wanted.job, item=wanted.item, repeated_in=others)
 
 
 def nodes_of(incidents: Iterable[Incident]) -> list[str]:

@@ -12,7 +12,7 @@ _EVENTS_WITHOUT_LINES = (
 )
 _VIEWS = f"""
     CREATE TEMP VIEW incidents AS
-        SELECT id, recording, wall_ns, app, device, cause, facts,
+        SELECT id, recording, wall_ns, last_wall_ns, app, device, cause, facts,
             json_set(verdict, '$.driver_events', {_EVENTS_WITHOUT_LINES}) AS verdict
         FROM main.incidents WHERE {_IS_OWN};
     CREATE TEMP VIEW hazards AS SELECT * FROM main.hazards WHERE {_IS_OWN};

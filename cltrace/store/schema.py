@@ -67,6 +67,14 @@ MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (
         incident TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
         state TEXT NOT NULL
     );
+    ALTER TABLE incidents ADD COLUMN last_wall_ns INTEGER NOT NULL DEFAULT 0;
+    UPDATE incidents SET last_wall_ns = wall_ns + CASE WHEN json_valid(facts) THEN
+        max(0, coalesce(json_extract(facts, '$.last_ns') - json_extract(facts, '$.time_ns'), 0))
+        ELSE 0 END;
+    UPDATE incidents SET verdict = json_set(verdict, '$.last_time',
+        strftime('%Y-%m-%dT%H:%M:%fZ', last_wall_ns / 1000000 / 1000.0, 'unixepoch'))
+        WHERE json_valid(verdict);
+    CREATE INDEX incidents_by_last_time ON incidents (last_wall_ns);
     """,
 )
 VERSION = len(MIGRATIONS)

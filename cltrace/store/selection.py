@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from cltrace.detect.facts import JobItem
+
 OF_SELECTION = (
     "app = coalesce(?, app) AND cause = coalesce(?, cause) AND device = coalesce(?, device)"
 )
@@ -26,6 +28,11 @@ class Selection:
     def parameters(self) -> tuple[object, ...]:
         times = clamped(self.since_ns), clamped(self.until_ns)
         return self.app, self.cause, self.device, *times
+
+    def has_work(self, work: JobItem) -> bool:
+        """As `of_job` has it."""
+        is_job = not self.job or (work.job or "").strip().lower() == self.job.lower()
+        return is_job and (self.item or "").lower() in (work.item or "").lower()
 
     def of_job(self, column: str) -> tuple[str, list[str]]:
         """An SQL condition on the job and item in the JSON of `column`, and its parameters."""

@@ -166,12 +166,13 @@ class Store:
 
     def put_incident(self, facts: Facts, verdict: Incident, calls: list[Call] | None) -> None:
         self._db.execute(
-            "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
-            "wall_ns = excluded.wall_ns, cause = excluded.cause, facts = excluded.facts, "
-            "verdict = excluded.verdict",
+            "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
+            "SET wall_ns = excluded.wall_ns, cause = excluded.cause, facts = excluded.facts, "
+            "verdict = excluded.verdict, last_wall_ns = excluded.last_wall_ns",
             (
                 *(facts.id, facts.recording, clamped(facts.wall_ns), verdict.app),
                 *(verdict.device, verdict.cause, _facts_to_json(facts), to_json(verdict)),
+                clamped(max(facts.wall_ns, facts.last_wall_ns)),
             ),
         )
         if calls is not None:
@@ -189,7 +190,7 @@ class Store:
             [
                 (
                     *(each.id, each.recording, clamped(each.wall_ns)),
-                    clamped(each.wall_ns + each.last_ns - each.time_ns),
+                    clamped(each.last_wall_ns),
                     *(each.process.app, each.device.label, each.cause),
                     *(is_notable(each), _encode({"cause": each.cause, **to_plain(each)})),
                 )
@@ -272,6 +273,15 @@ class Store:
             return _facts_from_json(facts, what), from_json(verdict, Incident, what)
         return None
 
+    def ids_from(self, start: str, table: Literal["incidents", "hazards"], most: int) -> list[str]:
+        query = f"SELECT id FROM {table} WHERE id BETWEEN ? AND ? LIMIT ?"
+        return [key for (key,) in self.rows(query, start, f"{start}~", most)]
+
+    def hazard(self, hazard_id: str) -> HazardFacts | None:
+        for (text,) in self.rows("SELECT facts FROM hazards WHERE id = ?", hazard_id):
+            return _hazard_from_json(text, f"{self.path}: a hazard")
+        return None
+
     def incident_ids(self) -> set[str]:
         return {key for (key,) in self.rows("SELECT id FROM incidents")}
 
@@ -281,7 +291,7 @@ class Store:
         return Ignored(from_plain(rules, list[str], f"{self.path}: its settings"))
 
     def verdicts(self, selection: Selection) -> list[Incident]:
-        """As last judged by the exporter; newest first."""
+        """Those that went on in its times, as last judged by the exporter; newest first."""
         return list(islice(self.each_verdict(selection), selection.limit))
 
     def each_verdict(self, selection: Selection) -> Iterator[Incident]:
@@ -290,7 +300,7 @@ class Store:
         in_job, jobs = selection.of_job("verdict")
         query = (
             f"SELECT verdict FROM incidents WHERE {owned} AND {in_job} AND {OF_SELECTION} "
-            "AND wall_ns BETWEEN ? AND ? ORDER BY wall_ns DESC"
+            "AND last_wall_ns >= ? AND wall_ns <= ? ORDER BY wall_ns DESC"
         )
         with self._errors():
             for (text,) in self._db.execute(query, [*owners, *jobs, *selection.parameters]):

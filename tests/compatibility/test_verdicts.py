@@ -24,12 +24,14 @@ ACTIONS = {
 }
 
 
-def test_each_incident_has_its_action_also_where_0_1_0_stored_the_verdict(released):
+def test_each_incident_has_its_action_and_last_time_also_where_0_1_0_stored_the_verdict(released):
     with Store(released.state / FILE_NAME) as store:
         stored = store.verdicts(Selection(limit=100))
 
     assert {(x["app"], x["cause"]): x["action"] for x in ask("explain", "state")} == ACTIONS
     assert {(each.app, each.cause): each.action for each in stored} == ACTIONS
+    last_times = {each["id"]: each["last_time"] for each in ask("explain", "state")}
+    assert {each.id: each.last_time for each in stored} == last_times
     assert {each["action"] for each in ask("explain", "debug")} == {"fix"}
 
 

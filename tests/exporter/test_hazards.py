@@ -60,7 +60,7 @@ def test_the_page_the_state_folder_and_the_recordings_agree(lab):
         (wanted,) = (x for x in expected if (x["app"], x["cause"]) == ("two", "cut_short"))
         assert served(exporter, "app=two&cause=cut_short") == [wanted]
         assert served(exporter, "limit=1") == expected[:1]
-        assert served(exporter, "until=1000") == served(exporter, "device=none") == []
+        assert served(exporter, "until=2001-01-01") == served(exporter, "device=none") == []
         assert exporter.value(TOTAL, cause="cut_short") == 3
         for path, headers, status in (
             ("/hazards?cause=kernel_fault", {}, 400),

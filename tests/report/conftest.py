@@ -7,6 +7,7 @@ from tests.support.tools import require_tool
 
 SCREENS = {
     "desk": {"viewport": {"width": 1200, "height": 900}},
+    "laptop": {"viewport": {"width": 1280, "height": 800}},
     "phone": {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True},
 }
 

@@ -202,8 +202,8 @@ def test_links_stay_under_a_proxys_prefix(exporter):
         targets = [urljoin(f"/prefix{path}", link) for link in links]
 
         assert targets
-        page_names = r"hazards|incidents(/\w{16}|/)?"
-    assert all(re.match(rf"/prefix/({page_names})($|[?#])", each) for each in targets)
+        page_names = r"|runbook|hazards|incidents(/\w{16}|/)?"
+        assert all(re.match(rf"/prefix/({page_names})($|[?#])", each) for each in targets)
 
 
 def test_pages_allow_nothing_but_their_own_style_and_script(exporter, served_lab):

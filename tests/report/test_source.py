@@ -16,7 +16,7 @@ def test_it_shows_the_source_around_the_line_as_text_and_a_bundles_does_not(lab,
     page = report(lab.folder)
 
     assert text(page, ".verdict .cause") == "Buffer overrun"
-    assert text(page, ".source figcaption") == "Line 23 of the program, in work-item (0)"
+    assert text(page, ".source figcaption") == "Line 23 of the program, in peek, in work-item (0)"
     assert text(page, ".source [aria-current]").strip() == "a[0] = a[8];"
     assert shown(page, ".source ol").get_attribute("start") == "18"
     expect(shown(page, ".source ol")).to_contain_text("<img src=x onerror=alert(1)>")

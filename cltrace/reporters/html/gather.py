@@ -13,6 +13,7 @@ from cltrace.diagnosis.jobs import job_entries
 from cltrace.diagnosis.memory import memory
 from cltrace.driverlog.event import DriverEvent
 from cltrace.evidence.evidence import Evidence
+from cltrace.hazards.base import HazardFacts
 from cltrace.recording import blind_spots, layout
 from cltrace.recording.reader import Recording, RecordingError
 from cltrace.reporters.html import driver_events
@@ -132,20 +133,44 @@ def _healthy_to_show(
     evidence.each_recording(lambda recording: found.append(recording.id))
     first = [report.recording_of[each.id] for each in report.hazards if each.is_above_possible]
     wanted = dict.fromkeys([*first, *reversed(found)])
-    return [key for key in wanted if not incident_counts[key]][:MAX_HEALTHY_IN_FULL]
+    most = min(max(len(set(first)), MAX_HEALTHY_IN_FULL), MAX_INCIDENTS_IN_FULL)
+    return [key for key in wanted if not incident_counts[key]][:most]
 
 
-def report_on_stored(store: Store, facts: Facts, incident: Incident) -> Report:
-    """One incident, as the exporter last judged it."""
-    budget = CallBudget.of(_CALLS_SERVED, has_incident=True)
+def _stored_process(
+    store: Store, facts: Facts | HazardFacts, incidents: list[Facts]
+) -> tuple[Digest, ProcessHazards]:
+    budget = CallBudget.of(_CALLS_SERVED, has_incident=bool(incidents))
     digest = without_recording(facts, budget)
     own = store.hazards(Selection(limit=-1), facts.recording)
     hazards = ProcessHazards(own, store.watchdog_limits())
     copy = store.path.parent / COPIES_FOLDER / f"{facts.recording}{layout.SUFFIX}"
     with suppress(RecordingError), Recording(copy) as recording:
         if recording.sections["ring"][1] <= _LARGEST_RECORDING_SERVED:
-            digest = digest_of(recording, [facts], hazards.races(facts.recording), budget)
+            digest = digest_of(recording, incidents, hazards.races(facts.recording), budget)
         digest.add_usage(recording)
+    return digest, hazards
+
+
+def report_on_stored_hazard(store: Store, hazard: HazardFacts) -> Report:
+    """Its process: as of its latest incident, if it had one."""
+    for facts in store.facts(newest=1, recording=hazard.recording):
+        if stored := store.incident(facts.id):
+            return report_on_stored(store, *stored)
+    digest, hazards = _stored_process(store, hazard, [])
+    events = store.events(newest=_RELATED_SERVED)
+    views = _Views(dict(store.sizes(hazard.process.app)), events, store.watchdog_limits())
+    view = views.of_process(hazard.recording, digest)
+    report = Report(hazard.process.host, [view], [], served=True)
+    _add_hazards(report, hazards)
+    if unseen := store.blind_spots().get(hazard.recording):
+        report.blind_spots = blind_spots.describe([unseen])
+    return report
+
+
+def report_on_stored(store: Store, facts: Facts, incident: Incident) -> Report:
+    """One incident, as the exporter last judged it."""
+    digest, hazards = _stored_process(store, facts, [facts])
     digest.add_stored(facts, store.calls(incident.id))
     views = _Views(
         dict(store.sizes(incident.app)),

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from cltrace import hazards
 from cltrace._version import __version__
+from cltrace.brief import describe_work
 from cltrace.detect.workload import ENOUGH_SAMPLES
 from cltrace.diagnosis.causes import TITLES
 from cltrace.recording.blind_spots import NO_RECORDING
@@ -76,6 +77,7 @@ def _environment() -> jinja2.Environment:
         bytes=format_bytes,
         seconds=format_seconds,
         listed=listed,
+        work=describe_work,
         by_verdict=by_verdict,
         lines_to_fix=lines_to_fix,
         number=lambda count: f"{count:,.0f}",

@@ -25,7 +25,7 @@ _COLUMNS = ("id", "start", "took", "clock", "from", "to")
 # These repeat from call to call, so each combination is written once.
 _SHAPE = (
     *("api", "kernel", "role", "result", "failed", "thread", "queue", "device", "site"),
-    *("bytes", "items", "global", "local", "job", "jobSize", "item"),
+    *("bytes", "items", "global", "local", "job", "jobSize", "item", "code"),
 )
 
 
@@ -223,7 +223,7 @@ def _shape(call: Call, is_outline: bool) -> tuple[Any, ...]:
         *(call.api, call.kernel, apis.role(apis.NUMBERS.get(call.api, 0)), result),
         *(int(call.failed and not call.expected), thread, call.queue, call.device, call.where),
         *(call.bytes, call.work_items, _extent(call.global_size), _extent(call.local_size)),
-        *(call.job, call.job_size, call.item),
+        *(call.job, call.job_size, call.item, call.code or call.status_code or None),
     )
 
 

@@ -13,7 +13,7 @@ from cltrace_exporter.web.times import Period, period_of
 _NAMES = ("app", "cause", "device", "job", "item", "since", "until", "limit", *OWNER_FILTERS)
 _ANY = ("", "All", "$__all", ".*")
 _MAX_LIMIT = 1000
-_A_TIME = "a time: give 2025-03-01, 2025-03-01 22:00 (UTC), today, now-6h or epoch milliseconds"
+_A_TIME = "a time: give 2025-03-01, 2025-03-01 22:00 (UTC), today, now-6h or seconds since 1970"
 
 
 class BadFilter(CltraceError):

@@ -4,15 +4,18 @@ import re
 from dataclasses import replace
 from http import HTTPStatus
 
+from cltrace.detect.facts import JobItem
 from cltrace.diagnosis.causes import TITLES
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
 from cltrace.reporters.html.driver_events import strays
 from cltrace.reporters.html.gather import report_on_stored
 from cltrace.reporters.html.page import render, render_report
+from cltrace.reporters.occurrences import leading_with
 from cltrace.store.selection import Selection
 from cltrace.store.store import Store
 from cltrace_exporter.web.filters import Filters, loosely
+from cltrace_exporter.web.missing import by_id, not_found
 from cltrace_exporter.web.pages import (
     StoreView,
     form_again,
@@ -24,7 +27,7 @@ from cltrace_exporter.web.pages import (
 from cltrace_exporter.web.response import Response, refusal
 from cltrace_exporter.web.silence import silence_in
 
-_PATH = re.compile(r"/incidents(?P<slash>/(?P<name>[\w-]{1,64})?)?", re.ASCII)
+_PATH = re.compile(r"/incidents(?P<slash>/(?P<name>[^/]+)?)?")
 _DRIVER_EVENTS = "driver-events"
 _EVENTS_READ, _VERDICTS_READ = 200, 1000
 # An event can be joined to a stall that was found long before it.
@@ -34,12 +37,13 @@ _JOINED_WITHIN_NS = 3600 * 10**9
 def respond(view: StoreView, path: str, query: dict[str, str], accept: str) -> Response:
     route = _PATH.fullmatch(path)
     if route is None:
-        return refusal(HTTPStatus.NOT_FOUND, "No such page.")
+        return not_found(path, accept, "No such page.")
 
     def make(store: Store) -> Response:
         as_json, root = wants_json(query, accept), "../" if route["slash"] else ""
         if route["name"] not in (None, _DRIVER_EVENTS):
-            return _incident(store, route["name"], as_json, view.limitation)
+            key = by_id(store, "incidents", path, "" if as_json else accept, view.limitation)
+            return _incident(store, key, as_json) if isinstance(key, str) else key
         filters = Filters(query, TITLES, store.choices("incidents"))
         if as_json or route["name"]:
             filters.require_sound()
@@ -53,11 +57,10 @@ def respond(view: StoreView, path: str, query: dict[str, str], accept: str) -> R
     return from_store(view, make)
 
 
-def _incident(store: Store, incident_id: str, as_json: bool, limitation: str | None) -> Response:
-    found = store.incident(incident_id)
-    if found is None:
-        cause = f"It may be another user's. {limitation}" if limitation else "It may have aged out."
-        return refusal(HTTPStatus.NOT_FOUND, f"No such incident here. {cause}")
+def _incident(store: Store, key: str, as_json: bool) -> Response:
+    found = store.incident(key)
+    if found is None:  # it was pruned just now
+        return refusal(HTTPStatus.NOT_FOUND, "No such incident here.")
     facts, incident = found
     if as_json:
         return json_page(incident)
@@ -69,7 +72,8 @@ def _listing(store: Store, filters: Filters, root: str, view: StoreView) -> Resp
     found, ignored = _not_ignored(store, replace(selection, limit=selection.limit + 1))
     page = render(
         "listing.html",
-        incidents=found[: selection.limit],
+        incidents=[leading_with(each, selection.has_work) for each in found[: selection.limit]],
+        unsure=_may_have_the_item(store, selection),
         older=found[-1].time if len(found) > selection.limit else None,
         events=_stray_events(store, selection),
         events_read=_EVENTS_READ,
@@ -95,6 +99,24 @@ def _not_ignored(store: Store, selection: Selection) -> tuple[list[Incident], in
         if len(found) == selection.limit:
             break
     return found, ignored
+
+
+def _may_have_the_item(store: Store, selection: Selection) -> list[Incident]:
+    """Those that do not match, but recurred for more items than are kept."""
+    if not selection.item:
+        return []
+    every, _ = _not_ignored(store, replace(selection, item=None, limit=_VERDICTS_READ))
+    return [
+        each
+        for each in every
+        if each.has_unkept_items
+        and (each.item or each.repeated_in)
+        and not selection.has_work(_work_of(leading_with(each, selection.has_work)))
+    ]
+
+
+def _work_of(incident: Incident) -> JobItem:
+    return JobItem(incident.job, incident.item)
 
 
 def _stray_events(store: Store, selection: Selection) -> list[DriverEvent]:

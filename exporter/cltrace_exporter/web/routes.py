@@ -15,6 +15,7 @@ from cltrace_exporter.daemon import Daemon
 from cltrace_exporter.web import hazards, incidents
 from cltrace_exporter.web.callers import may_read, uid_of_peer
 from cltrace_exporter.web.front import FrontPage
+from cltrace_exporter.web.missing import not_found
 from cltrace_exporter.web.pages import StoreView, html_page
 from cltrace_exporter.web.request import Request
 from cltrace_exporter.web.response import Response, refusal
@@ -56,8 +57,9 @@ class Routes:
                 if isinstance(view, Response):
                     return view
                 return respond(view, path, request.query, headers.get("accept", ""))
-        return refusal(
-            HTTPStatus.NOT_FOUND,
+        return not_found(
+            path,
+            headers.get("accept", ""),
             "cltrace-exporter serves /metrics, /healthz, /runbook, /incidents and /hazards.",
         )
 

@@ -61,7 +61,11 @@ function mountCalls(section, trace, address) {
     address.remember({ show: kind.value === "all" ? null : kind.value, row: null }, `show ${kind.value}`);
     filter();
   });
-  trace.addEventListener("range", () => kind.value === "visible" && filter());
+  trace.addEventListener("range", () => {
+    if (kind.value !== "visible") return;
+    address.remember({ row: null });
+    filter();
+  });
   trace.addEventListener("select", () => {
     const at = matching.indexOf(trace.selected);
     if (at >= 0) first = clamp(first, at - PAGE_ROWS + 1, at);
@@ -97,7 +101,11 @@ function mountCalls(section, trace, address) {
 function hasWords(call, words) {
   call.searchText ??= [call.api, call.kernel, call.result, call.job, call.item, call.site]
     .join("\n").toLowerCase();
-  return words.every((word) => call.searchText.includes(word));
+  // A code is a whole word, or -5 would find -54. It may be pasted from a message or the docs.
+  return words.every((word) => {
+    const code = word.match(/^\(?[-−](\d+)\)?[.,:]?$/)?.[1];
+    return code && call.code ? call.code === -code : call.searchText.includes(word);
+  });
 }
 
 // The totals know every call of a run, but only by its name and whether it failed.

@@ -12,7 +12,7 @@ function describeSelected(trace) {
 function describeCall({ selected: call, wallMs }) {
   if (!call) return [];
   const facts = {
-    Result: call.result,
+    Result: call.result + (call.code && !call.result.includes(call.code) ? ` (${call.code})` : ""),
     Suspect: call.rank && `rank ${call.rank}`,
     "Races with": call.rival && `${call.rival.name} on queue ${call.rival.queue}`,
     Began: new Date(wallMs + call.start / 1000).toJSON()?.replace("T", " ").replace("Z", " UTC"),

@@ -23,7 +23,7 @@ function mount(article, view) {
 
 // As for --incident, the start of an id is enough.
 function indexOfView(name) {
-  const found = pageData.views.filter((view) => view.id.startsWith(name));
+  const found = pageData.views.filter((view) => view.id.startsWith(name.toLowerCase()));
   return name === "" ? 0 : found.length === 1 ? pageData.views.indexOf(found[0]) : -1;
 }
 
@@ -44,6 +44,12 @@ function show({ detail: { isNew } }) {
     for (const restore of restorers.get(view)) restore();
   }
   linkSections();
+  if (address.get("race") && article) {
+    const detail = address.get("race");
+    address.remember({ race: null });
+    article.dispatchEvent(new CustomEvent("race", { detail }));
+    return;
+  }
   if (!isNew) return;
   const section = bareSection ?? sections.find((each) => each.id === address.get("at"));
   (section ?? article)?.focus({ preventScroll: true });

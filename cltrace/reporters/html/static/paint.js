@@ -41,6 +41,15 @@ class Painter {
     return (within(0) ?? within(mostSlack))?.call ?? null;
   }
 
+  // From the top of the canvas: where the selected call and its rival, or the selected event, lie.
+  extentOfSelected() {
+    const { selected } = this.trace;
+    const bars = this.tracks.flatMap((track) => track.bars ?? [])
+      .filter(({ call, clock }) => (call === selected || call === selected?.rival) && (clock !== "host" || !call.clock));
+    const tops = bars.length ? bars.map((bar) => bar.top) : [this.tracks.at(-1).top];
+    return [lowest(tops), highest(tops) + ROW_HEIGHT];
+  }
+
   // Marks come before the labels beside them.
   eventAt(x, y) {
     const under = this.targets.filter(({ track, from, to }) =>

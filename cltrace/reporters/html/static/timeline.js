@@ -1,5 +1,7 @@
 // The timeline's controls: its buttons and keys.
 
+const PANEL_GAP = 10;
+
 function mountTimeline(section, trace) {
   const canvas = section.querySelector("canvas");
   const painter = new Painter(canvas, trace);
@@ -11,11 +13,25 @@ function mountTimeline(section, trace) {
     paint();
   };
   trace.addEventListener("range", redraw);
-  const describe = () => section.querySelector(".selected").replaceChildren(...describeSelected(trace));
+  const panel = section.querySelector(".selected");
+  const describe = () => {
+    panel.replaceChildren(...describeSelected(trace));
+    section.classList.toggle("tall", painter.height + panel.offsetHeight + 3 * PANEL_GAP > innerHeight);
+  };
   trace.addEventListener("select", () => {
     describe();
     paint();
+    if (document.activeElement === canvas && panel.hasChildNodes()) bringIntoSight(canvas, panel, painter);
   });
+  const showRace = (id) => {
+    const pair = trace.races.get(id);
+    canvas.focus({ preventScroll: true });
+    section.scrollIntoView();
+    if (!pair) return;
+    trace.show(frameOfRace(pair));
+    trace.select(pair[1]);
+  };
+  section.closest("article").addEventListener("race", ({ detail }) => showRace(detail));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);
   onResize(canvas, redraw);
 
@@ -29,19 +45,22 @@ function mountTimeline(section, trace) {
     button.addEventListener("click", zooms[button.dataset.zoom]);
   }
   for (const button of section.closest("article").querySelectorAll("[data-race]")) {
-    button.addEventListener("click", () => {
-      const pair = trace.races.get(button.dataset.race);
-      trace.show(frameOfRace(pair));
-      trace.select(pair[1]);
-      canvas.focus();
-    });
+    button.addEventListener("click", () => showRace(button.dataset.race));
   }
   followKeys(canvas, trace, zooms);
   followPointer(canvas, trace, painter);
   return () => {
-    describe();
     redraw();
+    describe();
   };
+}
+
+// By the least that shows the timeline and the details, or of a tall one, what is selected.
+function bringIntoSight(canvas, panel, painter) {
+  const { top, height } = canvas.getBoundingClientRect();
+  const [from, to] = canvas.closest(".tall") ? painter.extentOfSelected() : [0, height];
+  const hidden = top + to + panel.offsetHeight + 2 * PANEL_GAP - innerHeight;
+  scrollBy(0, Math.max(hidden, Math.min(top + from - PANEL_GAP, 0)));
 }
 
 function followKeys(canvas, trace, zooms) {

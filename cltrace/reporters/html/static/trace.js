@@ -97,8 +97,10 @@ class Trace extends EventTarget {
   }
 
   show(range) {
-    this.range = this.limited(range);
-    const [from, to] = this.range.map((time) => (range === this.home ? null : Number(time.toFixed(2))));
+    // Rounded as the address has it, so that a reload shows the same calls.
+    const isHome = range === this.home;
+    this.range = isHome ? range : this.limited(range).map((time) => Number(time.toFixed(2)));
+    const [from, to] = isHome ? [null, null] : this.range;
     this.address.remember({ from, to });
     this.dispatchEvent(new Event("range"));
   }
