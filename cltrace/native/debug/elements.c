@@ -1,7 +1,7 @@
 /* The type that the kernel declares decides. Where that is only a name or bytes, NumPy's does. */
 #include "debug/elements.h"
 
-#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -27,11 +27,13 @@ const struct element element_kinds[ELEMENT_KINDS] = {
 static struct elements named(const char *name) {
     if (starts_with(name, "cfloat_t")) name = "float"; /* pyopencl's complex numbers */
     if (starts_with(name, "cdouble_t")) name = "double";
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz");
-    char next = name[length + strspn(name + length, "0123456789")];
-    for (size_t i = 0; i < ELEMENT_KINDS && !isalpha(next & 127) && next != '_'; i++)
-        if (strlen(element_kinds[i].name) == length && starts_with(name, element_kinds[i].name))
-            return (struct elements){&element_kinds[i], true, name[length] == '3'};
+    char whole[MAX_NAME] = "";
+    if (sscanf(name, "%31[A-Za-z0-9_]", whole) != 1) return (struct elements){0};
+    static const char *const widths[] = {"", "2", "3", "4", "8", "16"};
+    for (const struct element *kind = element_kinds; kind < element_kinds + ELEMENT_KINDS; kind++)
+        for (size_t i = 0; starts_with(whole, kind->name) && i < LENGTH(widths); i++)
+            if (strcmp(whole + strlen(kind->name), widths[i]) == 0)
+                return (struct elements){kind, true, *widths[i] == '3'};
     return (struct elements){0};
 }
 
@@ -66,8 +68,9 @@ struct elements elements_of(const struct check *check, const struct checked_argu
         argument->image.type ? of_image(argument->image.format[1]) : named(argument->type);
     if (!found.kind && !argument->image.type) found = defined_in(check->source, argument->type);
     const char *held = argument->image.type ? NULL : types_held_by(argument);
-    if (held && (!found.kind || (found.kind->size == 1 && named(held).kind->size > 1)))
-        found = named(held);
+    struct elements of_numpy = named(held ? held : "");
+    if (of_numpy.kind && (!found.kind || (found.kind->size == 1 && of_numpy.kind->size > 1)))
+        found = of_numpy;
     if (!found.kind) found.kind = named(argument->size % 4 ? "uchar" : "uint").kind;
     return found;
 }

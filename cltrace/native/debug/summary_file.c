@@ -43,7 +43,10 @@ static struct {
 
 bool summary_file_is_wanted(void) {
     static int is_wanted = -1;
-    if (is_wanted < 0) is_wanted = !getenv(CAP) || !*getenv(CAP) || setting_is_on(CAP);
+    if (is_wanted < 0) {
+        const char *given = getenv(CAP);
+        is_wanted = !given || !*given || setting_is_on(CAP);
+    }
     return is_wanted;
 }
 
@@ -87,7 +90,7 @@ uint64_t summary_file_add(enum record_kind kind, const void *fixed, size_t size,
 
 static bool make_folder(void) {
     const char *run = getenv("_CLTRACE_DEBUG_RUN");
-    if (!run || !*run || run[strspn(run, "0123456789abcdef")]) run = "service";
+    if (!run || !*run || strspn(run, "0123456789abcdef") < strlen(run)) run = "service";
     (void)snprintf(file.folder, sizeof file.folder, "%s", capsule_folder());
     errno = folder_make(file.folder);
     if (errno) return false;

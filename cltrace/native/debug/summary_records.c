@@ -168,7 +168,7 @@ void record_launch(const struct check *check, const struct tracked *all, struct 
         } summaries[MAX_ARGUMENTS];
     } fixed;
     const struct call *call = check->call;
-    size_t dimensions = call->body.begin.dimensions;
+    size_t dimensions = call->body.begin.dimensions < 3 ? call->body.begin.dimensions : 3;
     bool is_task = call->slot == SLOT_clEnqueueTask;
     struct text json = {room, ROOM, 0};
     add_sizes(&json, "global_size", call->body.begin.global_size, dimensions);
