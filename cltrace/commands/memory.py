@@ -41,5 +41,7 @@ def command(path: Sequence[Path], by: str, job: str | None, as_json: bool) -> No
         uses = of_job(usage.memory, job_named(job, usage), by_job=by == "job")
     if as_json:
         print_json([entry for use in uses for entry in use.entries])
+    elif job is not None and not uses:
+        click.echo("That job allocated no memory.")
     elif not evidence.is_empty:
         print_memory(uses, by_job=by == "job")

@@ -90,6 +90,8 @@ def command(
         if against is not None:
             compare_with(evidence, against, fail_above, by, job, only_idle, as_json)
             return
+        if usage.lacks_costs and by in ("job", "line"):
+            complain("recordings that cltrace 0.1 made have no figures by job or by line")
         if job is not None:
             usage = replace(usage, jobs={job: usage.jobs[job]}, costs=usage.costs_of(job))
         if only_idle:

@@ -140,7 +140,8 @@ def measure(new: Release, old: Release) -> Measures:
     else:
         inputs = growth.of_inputs(new.buckets, old.buckets)
         rows += _whole_times(new, old, inputs * size)
-    rows += _whole_counts(new, old, inputs, size)
+    if all(any(growth.work_in(each.buckets)) for each in (new, old)):  # an empty run is no baseline
+        rows += _whole_counts(new, old, inputs, size)
     return Measures(
         rows=[row for row in rows if row.now or row.before],
         runs={name: (jobs[name].count, old_jobs[name].count) for name in shared},

@@ -1,8 +1,10 @@
 """Which job is slow, and which line transfers? One real program serves most of these."""
 
 import json
+import random
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,7 @@ from cltrace.recording import layout
 from cltrace.recording.jobs import DURATION_BOUNDS_NS
 from cltrace.recording.reader import Recording
 from tests.hazards.found import source_at
+from tests.support.made_up_jobs import WithJobs
 from tests.support.programs import MIB, PRELUDE, Lab, cltrace
 from tests.support.scale import scaled
 
@@ -177,6 +180,7 @@ def test_memory_is_told_by_job_and_a_line_stays_one_row(lab):
     for options, size in (((), 11 * MIB), (("--job", "frame"), 10 * MIB)):
         largest = json.loads(cltrace("memory", parent, *options, "--json").stdout)[0]
         assert largest["bytes_at_peak"] == size
+    assert "That job allocated no memory" in cltrace("memory", parent, "--job", "tick").stdout
 
 
 def test_a_bundle_keeps_the_figures(lab, tmp_path):
@@ -237,3 +241,29 @@ def test_a_quantile_is_within_its_class_and_exact_among_the_slowest(count, share
     rank = -int(-share * count // 1)
     tolerance = 0 if count - rank < 5 else 0.03
     assert quantile(runs, share) == pytest.approx(seconds[rank - 1], rel=tolerance)
+
+
+@pytest.mark.parametrize("seed", range(scaled(6, 200)))
+def test_damaged_tables_give_wrong_figures_but_no_traceback(tmp_path, seed):
+    process = WithJobs(tmp_path)
+    for job in ("frame", "frame", "frame", "once"):
+        process.run(job, [("blur", 1, 4096, 0.001), ("clEnqueueReadBuffer", 1, 4, 0)], size=1)
+    whole = Path(process.end())
+    damaged, choose = tmp_path / "damaged.cltrace", random.Random(seed)
+    with Recording(whole) as recording:
+        used = recording.bytes_in_use()
+        places = [(recording.sections[name][0], used[name]) for name in layout.LATER_SECTIONS]
+    content = bytearray(whole.read_bytes())
+    for at, size in (*places, (8 * layout.FIRST_LAUNCH_AT, 24)):
+        for word in range(at, at + size, 8):
+            if choose.random() < 0.3:
+                content[word : word + 8] = choose.choice(
+                    [bytes(8), b"\xff" * 8, choose.randbytes(8)]
+                )
+    damaged.write_bytes(content)
+
+    cltrace("profile", damaged)
+    cltrace("profile", damaged, "--job", "frame", exit_code=None)
+    cltrace("report", damaged, "-o", tmp_path / "report.html")
+    for new, old in ((damaged, whole), (whole, damaged)):
+        cltrace("profile", new, "--against", old, "--fail-above", 1.2, exit_code=None)

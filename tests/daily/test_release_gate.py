@@ -186,3 +186,10 @@ def test_a_bundle_that_lacks_some_of_its_recordings_makes_no_release_look_slower
     gate(release(runs=10), old, 0)
     assert "launches rose" in gate(release([*BASE, DENOISE], job=None), old, 3)
     gate(release(job=None), old, 0)
+
+
+def test_an_empty_run_is_nothing_to_go_on(release, tmp_path_factory):
+    empty = tmp_path_factory.mktemp("empty")
+
+    assert "could be compared" in gate(release(), empty, 1)
+    assert "could be compared" in gate(empty, release(), 1)
