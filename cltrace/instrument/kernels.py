@@ -4,6 +4,7 @@ Every function's declaration stays, so that `__typeof__` can still be asked abou
 """
 
 import re
+import sys
 from typing import Any
 
 from clang.cindex import CursorKind, TypeKind
@@ -20,6 +21,7 @@ from cltrace.instrument.survey import CONTEXT, Survey
 from cltrace.instrument.syntax import GLOBAL, LOCAL, Node
 from cltrace.instrument.tables import Function, Memory, Twin
 
+_DEEPEST = 15_000  # frames; generated code has sums of thousands of terms
 _SPECIFIER = re.compile(r"\b(static|extern|inline|__inline|__inline__|kernel|__kernel)\b")
 _ATTRIBUTE = re.compile(r"\b(__attribute(__)?|_*kernel_exec)\b")
 _OF_WIDTH = re.compile("sub_group|vec_len_hint")
@@ -28,6 +30,7 @@ _OPENING_PRAGMAS = re.compile(r"\{(?:\s*#pragma\s+(?:OPENCL|STDC|clang\s+fp)\b.*
 
 class ParsedProgram:
     def __init__(self, program: Program, macros: Macros) -> None:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST))
         self._program, self._macros = program, macros
         self.expanded: Expanded = preprocess(program, macros)
         self._arguments = syntax.dialect(macros)

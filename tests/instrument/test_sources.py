@@ -127,3 +127,9 @@ def test_kernels_may_be_declared_first_and_call_one_another():
     twin = ParsedProgram(*prepared(source)).twin("k")
 
     assert [(each.function, each.line) for each in twin.sites] == [("inner", 3)]
+
+
+def test_a_generated_sum_of_many_terms():
+    source = f"kernel void k(global int *a) {{ a[0] = {' + '.join(['a[1]'] * 600)}; }}"
+
+    assert len(ParsedProgram(*prepared(source)).twin("k").sites) == 2
