@@ -91,6 +91,7 @@ def test_the_recorder_keeps_no_capsule_of_fills_masks_minima_or_unwritten_memory
     assert "and its scalar `by` is not finite" in found["gain"]["summary"]
 
 
+@pytest.mark.slow
 def test_fast_math_is_blamed_and_what_the_source_spells_out_is_quiet(lab):
     body = '''
         build("""kernel void pull(global const float *x, global float *force) {

@@ -18,6 +18,7 @@ static int visit(struct dl_phdr_info *info, size_t size, void *data) {
     const char *name = base_name(info->dlpi_name);
     char folder[MAX_NAME + 3];
     int length = (int)strlen(name) - 3;
+    if (starts_with(name, "cltrace_")) return 0; /* the recorder's own */
     if (!ends_with(name, ".so") || length > MAX_NAME) return 0;
     (void)snprintf(folder, sizeof folder, "/%.*s/", length, name);
     if (!strstr(info->dlpi_name, folder)) return 0;
