@@ -116,13 +116,16 @@ def why(error: BaseException) -> Verdict | None:
 
     None without tracing, and for any other error. It takes at most a second, and never raises.
     """
+    import time
+
     from cltrace.attach import startup
 
+    began = time.monotonic()  # the imports count too
     if not startup.attach_to_explain(error):
         return None
     from cltrace.attach import verdicts
 
-    return verdicts.why(error)
+    return verdicts.why(error, began)
 
 
 def read(path: str | PathLike[str] | None = None) -> Trace:

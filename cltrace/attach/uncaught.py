@@ -6,6 +6,7 @@ Python's own. The main thread's error is found in `sys.last_value` as the exit b
 
 import os
 import sys
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -110,7 +111,7 @@ def _explain(error: BaseException | None) -> None:
     with trouble.contained("cannot explain an uncaught error", "there is no verdict"):
         from cltrace.attach import verdicts
 
-        if (verdict := verdicts.why(error, _PATIENCE_SECONDS)) and sys.stderr:
+        if (verdict := verdicts.why(error, time.monotonic(), _PATIENCE_SECONDS)) and sys.stderr:
             with suppress(OSError, ValueError):  # the traceback did not get there either
                 sys.stderr.write(f"\ncltrace: {verdict}\n")
                 sys.stderr.flush()

@@ -95,9 +95,9 @@ class _Question:
 _questions: dict[tuple[object, ...], _Question] = {}
 
 
-def why(error: object, patience: float | None = None) -> Verdict | None:
+def why(error: object, began: float, patience: float | None = None) -> Verdict | None:
     """With a `patience` in seconds, it waits that long for a repeat too."""
-    deadline = time.monotonic() + (patience or PATIENCE_SECONDS)
+    deadline = began + (patience or PATIENCE_SECONDS)
     with trouble.contained("cannot say why a call failed", "there is no verdict"):
         if isinstance(error, BaseException) and (failure := failures.behind(error)):
             question = _question_about(failure, deadline)

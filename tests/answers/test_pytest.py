@@ -123,6 +123,7 @@ def test_each_test_is_a_job(ran):
     assert launch["item"] == "test_it.py::test_healthy"
 
 
+@pytest.mark.slow
 def test_under_xdist_an_overrun_fails_its_test_and_a_finding_outside_tests_is_told(lab, simulator):
     suite = """
         cl.enqueue_copy(queue, host, allocate(4096))
@@ -144,6 +145,7 @@ def test_under_xdist_an_overrun_fails_its_test_and_a_finding_outside_tests_is_to
     assert printed.count("or after its test had passed:\nHazard: Unwritten buffer") == 1
 
 
+@pytest.mark.slow
 def test_a_test_that_crashes_its_worker_gets_the_verdict(lab):
     suite = """
         def test_crashes():

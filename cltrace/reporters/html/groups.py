@@ -57,5 +57,5 @@ def to_show_in_full(groups: list[Group], lead_id: str | None, most: int) -> list
     found = [i for group in groups for i in group.incidents if i.id.startswith(lead_id)]
     if len(found) != 1:
         how_many = "more than one incident has" if found else "no incident has"
-        raise CltraceError(f"{how_many} the id {lead_id!r}; `cltrace explain` lists the ids")
+        raise CltraceError(f"{how_many} the id {lead_id!r}; `cltrace explain -v` lists the ids")
     return [*found, *(incident for incident in chosen if incident is not found[0])][:most]
