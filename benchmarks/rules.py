@@ -1,6 +1,6 @@
 """The shipped rules in a real Prometheus, over copies of one node's page, scaled to 1,000 nodes.
 
-BENCH_NODES is how many are really scraped. Each takes about 25 MB of Prometheus's memory.
+BENCH_NODES is how many are really scraped. Each takes about 40 MB of Prometheus's memory.
 """
 
 import os
@@ -25,7 +25,7 @@ from tests.support.waiting import wait_for
 
 _FLEET = 1000
 _NODES = int(os.environ.get("BENCH_NODES", 50))
-_INTERVAL = max(15, _NODES * 3 // 10)
+_INTERVAL = max(30, _NODES * 2 // 5)
 _ROUNDS = 4
 # A query costs more as its series fill, so the first scrapes bring 45 minutes of samples.
 _PAST_SCRAPES, _SAMPLES_IN_EACH, _SECONDS_APART = 3, 60, 15
