@@ -58,8 +58,9 @@ def _asking(query: str) -> str:
 _HIT = _of_the_alert("cltrace_recent_out_of_resources", "window='30m', ")
 _HOW_MANY = _asking(f"count(group by (instance, device) ({_HIT}))")
 _WORST = f"{{{{ with {_asking(f'topk(1, {_HIT})')} }}}}{{{{ $worst := (first .).Labels }}}}"
+# Sorted, so that the description and the link mean the same one.
 _EXAMPLE = (
-    f"{{{{ with {_asking('topk(1, ' + _of_the_alert('cltrace_failing') + ')')} }}}}"
+    f'{{{{ with {_asking(_of_the_alert("cltrace_failing"))} | sortByLabel "incident" }}}}'
     "{{ $example := (first .).Labels }}"
 )
 

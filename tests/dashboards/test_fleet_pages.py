@@ -218,6 +218,7 @@ def test_a_spike_a_fault_and_a_hazard_fire_on_vmalert(tmp_path):
             "tickets: racer missing_dependency": ["CltraceHazard"],
         }
         wait_for_exactly(notifications, wanted)
+        site.announce(gone={})
         site.pages["gpu2"] = lambda: site.nodes[2].page() + _OTHER_TROUBLES
         others = [
             "DriverReset",
@@ -235,6 +236,9 @@ def test_a_spike_a_fault_and_a_hazard_fire_on_vmalert(tmp_path):
             return begun.issuperset(others) and alerts_in(notifications, app="odd")
 
         wait_for(have_all_begun, "the other alerts")
+        site.announce()
+        others.append("ExporterMissing")
+        wait_for(have_all_begun, "the vanished target's alert")
 
     assert "<no value>" not in str(notifications)
     (fault,) = alerts_in(notifications, alertname=FAULT)[-1:]

@@ -148,6 +148,7 @@ def running_vmalert(
     server = Prometheus(f"127.0.0.1:{free_port()}")
     scraping = {"global": {"scrape_interval": "1s"}, "scrape_configs": list(jobs)}
     store_flags = ["-storageDataPath=data", "-search.latencyOffset=1s", "-search.disableCache"]
+    store_flags.append("-promscrape.fileSDCheckInterval=1s")
     flags = [f"-{use}.url={store.url}" for use in ("datasource", "remoteWrite")]
     flags += [f"-notifier.url=http://{alertmanager}", "-evaluationInterval=2s"]
     with (

@@ -44,21 +44,22 @@ groups:
         cause=%[2]q, app=%[3]q}[10m]) or last_over_time(cltrace_recent_out_of_resources{window='30m',
         owner=%[1]q, cause=%[2]q, exported_app=%[3]q}[10m])) > 0))" (or $labels.owner "") (or
         $labels.cause "") $labels.app | query }}, on {{ .Value }} device{{ if gt .Value 1.0
-        }}s{{ end }}{{ end }}. {{ with printf "topk(1, (last_over_time(cltrace_failing{owner=%[1]q,
+        }}s{{ end }}{{ end }}. {{ with printf "(last_over_time(cltrace_failing{owner=%[1]q,
         cause=%[2]q, app=%[3]q}[10m]) or last_over_time(cltrace_failing{owner=%[1]q, cause=%[2]q,
-        exported_app=%[3]q}[10m])) > 0)" (or $labels.owner "") (or $labels.cause "") $labels.app
-        | query }}{{ $example := (first .).Labels }}On {{ $example.instance }} {{ $example.device
-        }} the cause is {{ $example.cause }} ({{ $example.confidence }}){{ with $example.kernel
-        }}, in kernel {{ . }}{{ end }}{{ with $example.size }}, at {{ . }}{{ end }}{{ with $example.xid
-        }}; Xid {{ . }}{{ end }}.{{ else }}{{ with $labels.cause }}The cause is {{ . }}.{{ else
-        }}The code alone does not tell the cause; the incident does.{{ end }}{{ end }}
+        exported_app=%[3]q}[10m])) > 0" (or $labels.owner "") (or $labels.cause "") $labels.app
+        | query | sortByLabel "incident" }}{{ $example := (first .).Labels }}On {{ $example.instance
+        }} {{ $example.device }} the cause is {{ $example.cause }} ({{ $example.confidence }}){{
+        with $example.kernel }}, in kernel {{ . }}{{ end }}{{ with $example.size }}, at {{ .
+        }}{{ end }}{{ with $example.xid }}; Xid {{ . }}{{ end }}.{{ else }}{{ with $labels.cause
+        }}The cause is {{ . }}.{{ else }}The code alone does not tell the cause; the incident
+        does.{{ end }}{{ end }}
       incident_url: >-
-        {{ with printf "topk(1, (last_over_time(cltrace_failing{owner=%[1]q, cause=%[2]q, app=%[3]q}[10m])
+        {{ with printf "(last_over_time(cltrace_failing{owner=%[1]q, cause=%[2]q, app=%[3]q}[10m])
         or last_over_time(cltrace_failing{owner=%[1]q, cause=%[2]q, exported_app=%[3]q}[10m]))
-        > 0)" (or $labels.owner "") (or $labels.cause "") $labels.app | query }}{{ $example
-        := (first .).Labels }}{{ with query "cltrace:own:link{to='incident'}" }}{{ first . |
-        label "url" | reReplaceAll "[{]incident[}]" $example.incident | reReplaceAll "[{]instance[}]"
-        $example.instance }}{{ else }}{{ with printf "last_over_time(cltrace_exporter_link_info{instance=%q,
+        > 0" (or $labels.owner "") (or $labels.cause "") $labels.app | query | sortByLabel "incident"
+        }}{{ $example := (first .).Labels }}{{ with query "cltrace:own:link{to='incident'}"
+        }}{{ first . | label "url" | reReplaceAll "[{]incident[}]" $example.incident | reReplaceAll
+        "[{]instance[}]" $example.instance }}{{ else }}{{ with printf "last_over_time(cltrace_exporter_link_info{instance=%q,
         url!=''}[10m])" $example.instance | query }}{{ first . | label "url" }}{{ else }}http://{{
         $example.instance }}{{ if not (match ":[0-9]+$" $example.instance) }}:10473{{ end }}{{
         end }}/incidents/{{ $example.incident }}{{ end }}{{ end }}

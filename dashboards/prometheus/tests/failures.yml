@@ -86,7 +86,19 @@ tests:
     interval: 1m
     input_series:
       - {series: 'cltrace_stalled{instance="a", app="x", device="d"}', values: 0 1 0 1 1 stale _ 1 0}
+      - {series: 'cltrace_last_incident_info{instance="a", app="x", device="d", cause="long_running", kernel="k"}', values: 1x9}
+      - {series: 'cltrace_last_incident_info{instance="a", app="y", device="d", cause="long_running", kernel="l"}', values: 1x9}
     alert_rule_test:
+      - eval_time: 4m
+        alertname: CltraceStall
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, app: x, device: d}
+            exp_annotations:
+              summary: Stalled work in x on a d
+              description: Work is over a minute past its limit or its usual time, and has given no error. It is kernel k.
+              incidents_url: http://a:10473/incidents?app=x&device=d
+              dashboard_url: http://localhost:3000/d/cltrace-sizes?from=now-1h&var-app=x
+              runbook_url: http://a:10473/runbook#cltracestall
       - {eval_time: 1m, alertname: CltraceStall, exp_alerts: []}
       - {eval_time: 8m, alertname: CltraceStall, exp_alerts: []}
     promql_expr_test:

@@ -227,7 +227,8 @@ WATCHDOG_RATIO = _add(
 FAILING = _add(
     "failing", GAUGE, "app device owner cause incident confidence kernel size xid fatal",
     "1 until 30 minutes after the last such incident from which the program did not recover, then "
-    "0. The labels from incident on describe the first of them, or a graver one.",
+    "0. The labels from incident on describe the first of them, or a graver one. Only the latest "
+    "1,000 are kept.",
 )  # fmt: skip
 STALLED = _add(
     "stalled", GAUGE, "app device owner", "1 while a stall lasts beyond its usual time, then 0."
