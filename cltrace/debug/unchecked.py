@@ -63,4 +63,6 @@ def find_unchecked(evidence: Evidence, wanted_kernels: list[str], item: str | No
     chose_none = bool(wanted_kernels or item) and coverage.chose_none
     if chose_none and item:
         lines.append(f"no launch was for an item with {item!r}; cltrace.job() names items")
+    elif chose_none and (numbered := [x for x in wanted_kernels if ":" in x and x not in missed]):
+        lines.append(f"no process had so many launches: {listed(numbered)}")
     return Unchecked(lines, chose_none or (bool(missed) and missed == wanted_kernels))

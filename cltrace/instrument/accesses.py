@@ -76,7 +76,7 @@ class Accesses(Origins):
         if kind in (CursorKind.CXX_UNARY_EXPR, CursorKind.DECL_REF_EXPR):  # the first is sizeof
             return []
         if kind == CursorKind.VAR_DECL:
-            return self._declaration(node)
+            return self._alignment(node) + self._declaration(node)
         if kind == CursorKind.CALL_EXPR:
             return self._call(node, node.callee) if node.callee else self._builtin(node)
         if kind == CursorKind.RETURN_STMT:
@@ -127,7 +127,8 @@ class Accesses(Origins):
             return replace(self._through(node.children[0]), type=node.type)
         if node.kind == CursorKind.ARRAY_SUBSCRIPT_EXPR:
             base, index = subscript_parts(node)
-            if base.is_pointer and not base.bare.is_array:
+            is_literal = base.bare.kind == CursorKind.STRING_LITERAL
+            if base.is_pointer and (is_literal or not base.bare.is_array):
                 return replace(self._through(base, index), type=node.type)
             if (outer := self._lvalue(base.bare)) is None:
                 return None
@@ -140,6 +141,8 @@ class Accesses(Origins):
         outer = self._through(base) if node.selector == "->" else self._lvalue(base)
         if outer is None:
             return None
+        if node.is_anonymous_member:
+            return outer
         if node.kind == CursorKind.MEMBER_REF_EXPR:
             return self._part(outer, node, f".{node.name}", True)
         components = node.source[base.end : node.end].replace("->", ".")
@@ -161,9 +164,10 @@ class Accesses(Origins):
     def _may_stray(self, node: Node) -> bool:
         if node.kind == CursorKind.ARRAY_SUBSCRIPT_EXPR:
             base, index = (each.bare for each in subscript_parts(node))
-            if base.is_array and not (
-                index.text.isdecimal() and int(index.text) < base.type.length
-            ):
+            is_within = index.text.isdecimal() and int(index.text) < base.type.length
+            if base.type.is_vector and not is_within:
+                self.survey.gaps["subscripts of vectors"] = None
+            if base.is_array and not is_within:
                 return True
             return base.is_pointer or self._may_stray(base)
         if node.selector == ".":
@@ -244,6 +248,12 @@ class Accesses(Origins):
             f"if ({is_allowed}) {lvalue.text} = {value}",
         ]
         return replacing(node, block(*setup, *lvalue.setup, *statements, value))
+
+    def _alignment(self, node: Node) -> list[Edit]:
+        promised = self.survey.promised_alignment(node.type.space)
+        if not node.is_array or promised <= node.type.alignment or "aligned" in node.text:
+            return []
+        return [Edit(node.name_start, node.name_start, f"__attribute__((aligned({promised}))) ")]
 
     def _declaration(self, node: Node) -> list[Edit]:
         if not (value := node.initialiser) or node.type.space != PRIVATE:

@@ -34,15 +34,19 @@ class ParsedProgram:
         self._program, self._macros = program, macros
         self.expanded: Expanded = preprocess(program, macros)
         self._arguments = syntax.dialect(macros)
+        self._arguments += [x for x in program.options.flags if x.endswith("precision-constant")]
         self._unit, self._errors = self._parse(self.expanded.text)
         if any("undeclared" in each.text for each in self._errors):
             self._arguments += ["-include", "opencl-c.h"]  # slow, but it has vendors' functions
             self._unit, self._errors = self._parse(self.expanded.text)
-        self._functions = [
+        declared = [
             Node(each, self.expanded.text)
             for each in self._unit.cursor.get_children()
-            if each.kind == CursorKind.FUNCTION_DECL and str(each.location.file) == syntax.MAIN_FILE
+            if str(each.location.file) == syntax.MAIN_FILE
         ]
+        self._functions = [each for each in declared if each.kind == CursorKind.FUNCTION_DECL]
+        variables = (each for each in declared if each.kind == CursorKind.VAR_DECL)
+        self._has_global_variables = any(each.type.space == GLOBAL for each in variables)
 
     def _parse(self, text: str) -> tuple[Any, list[syntax.Error]]:
         return syntax.parse({syntax.MAIN_FILE: text.encode("latin-1")}, self._arguments)
@@ -63,7 +67,7 @@ class ParsedProgram:
         if kernel is None:
             self._refuse_errors(0, len(source))
             raise NotRewritable("Clang does not find it in its program's source")
-        survey = Survey(self.expanded, self._macros)
+        survey = Survey(self.expanded, self._macros, self._has_global_variables)
         entry = _Entry(self._checked(kernel, survey, checks))
         copies = {}
         for function in survey.functions:  # which grows meanwhile
@@ -162,9 +166,9 @@ class _Helper(_Checked):
         function, source = self.function, self.function.source
         given = {at: f"clt_p{at}" for at, x in enumerate(function.parameters) if x.is_pointer}
         own = [f"__private clt_context *{CONTEXT}", *(f"clt_range {x}" for x in given.values())]
-        end = closing_parenthesis(source, function.name_start) or self.body.start
+        end = closing_parenthesis(source, self.opening - 1) or self.body.start
         parameters = edited(source, self.opening - 1, end, [self.with_parameters(own)])
-        returns = _SPECIFIER.sub("", source[function.start : function.name_start])
+        returns = _SPECIFIER.sub("", source[function.start : function.name_start]).rstrip("( ")
         while attribute := _ATTRIBUTE.search(returns):
             after = closing_parenthesis(returns, attribute.end()) or len(returns)
             returns = returns[: attribute.start()] + returns[after:]
@@ -205,8 +209,8 @@ class _Entry(_Checked):
         given = {position: self._range(position) for position in self.pointers}
         own = ["__global clt_report *clt_out", *(f"ulong2 clt_p{at}" for at in self.pointers)]
         statements = [
-            "clt_context clt_own = {clt_out}",
-            f"__private clt_context *{CONTEXT} = &clt_own",
+            "clt_context clt_state = {clt_out}",
+            f"__private clt_context *{CONTEXT} = &clt_state",
         ]
         edits = [*self.body_edits, Edit(self.body.end - 1, self.body.end, " CLT_SETTLE; }")]
         edits += self._without_vectoriser()
@@ -237,7 +241,7 @@ class _Entry(_Checked):
         self.known_count = max(self.known_count, 1)
         statements += [
             f"clt_range clt_known[{self.known_count}] = {{}}",
-            "clt_own.known = clt_known",
+            "clt_state.known = clt_known",
             *listing,
         ]
         return edits

@@ -15,11 +15,12 @@ _OF_A_GROUP = ("barrier", "work_group_", "sub_group_", "wait_group_events")
 def is_counted(loop: Node) -> bool:
     """Its end does not depend on what it reads."""
     header = loop.children[:-1] if loop.kind == CursorKind.FOR_STMT else []
-    return (
-        len(header) > 1
-        and (header[-1].steps or header[-1].assigns or header[-1].operator == ",")
-        and not any(each.is_access for part in header[-2:] for each in part.walk())
-    )
+    if len(header) < 2 or header[-2].bare.operator not in ("<", "<=", ">", ">="):
+        return False
+    condition, step = (list(each.walk()) for each in header[-2:])
+    stepped = {each.children[0].bare.name for each in step if each.steps or each.assigns}
+    is_tested = any(x.kind == CursorKind.DECL_REF_EXPR and x.name in stepped for x in condition)
+    return is_tested and not any(each.is_access for each in condition + step)
 
 
 def has_barrier(node: Node, callers: tuple[int, ...] = ()) -> bool:

@@ -1,5 +1,6 @@
 """The program that asks a device's compiler about macros. It holds none of the user's source."""
 
+import re
 from collections.abc import Iterable
 
 from cltrace.instrument.conditions import conditions_of
@@ -25,6 +26,18 @@ _QUESTION = """\
 "{0}\\n"
 #endif
 """
+# A test such as __has_builtin(x) is asked as a macro, cltrace__has_builtin__x: 1 + its value.
+_TEST = re.compile(r"\b(__has_(?:builtin|attribute|extension|feature)) *\( *(\w+) *\)")
+_TEST_S_NAME = re.compile(r"cltrace(__has_[a-z]+)__(\w+)")
+_TEST_S_QUESTION = """\
+#ifdef {1}
+#if {1}({2})
+#define {0} 2
+#else
+#define {0} 1
+#endif
+#endif
+"""
 _SOURCE = """\
 #define CLTRACE_TEXT(x) #x
 #define CLTRACE_EXPANDED(x) CLTRACE_TEXT(x)
@@ -38,12 +51,24 @@ __kernel void {kernel}(__global char *out) {{
 
 def names_to_ask(program: Program) -> list[str]:
     conditions = conditions_of(program)
-    return sorted({*DIALECT, *conditions.macros, *conditions.around_pragmas})
+    texts = (program.source, *program.headers.values())
+    tests = (f"cltrace{test}__{name}" for text in texts for test, name in _TEST.findall(text))
+    return sorted({*DIALECT, *conditions.macros, *conditions.around_pragmas, *tests})
+
+
+def definition_of_test(test: str) -> str:
+    """To reach one that the device was not asked about is an error."""
+    return f"#define {test}(x) (cltrace{test}__##x ? cltrace{test}__##x - 1 : 1 / 0)"
+
+
+def _question(name: str) -> str:
+    test = _TEST_S_NAME.fullmatch(name)
+    return (_TEST_S_QUESTION.format(name, *test.groups()) if test else "") + _QUESTION.format(name)
 
 
 def question(names: Iterable[str]) -> str:
     """One work-item of its kernel writes the answer, which ends in a zero byte."""
-    questions = "".join(map(_QUESTION.format, names))
+    questions = "".join(map(_question, names))
     return _SOURCE.format(questions=questions, kernel=KERNEL, room=ANSWER_BYTES)
 
 

@@ -6,12 +6,14 @@ assignments. Ranges go into calls and come out of them too. The compiler folds m
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from clang.cindex import CursorKind
 
 from cltrace.instrument import runtime
 from cltrace.instrument.edits import Edit, block, replacing, text_with, type_of
+from cltrace.instrument.errors import NotRewritable
 from cltrace.instrument.survey import CONTEXT, Survey
 from cltrace.instrument.syntax import CONSTANT, GENERIC, GLOBAL, LOCAL, PRIVATE, Node
 from cltrace.instrument.tables import Memory
@@ -137,7 +139,16 @@ class Origins(ABC):
             return Pointer(pointer.edits + self.edits(index), pointer.range)
         if node.kind == CursorKind.DECL_REF_EXPR:
             return Pointer([], self.range_of_variable(node.declaration))
-        return Pointer([] if node.kind == CursorKind.STRING_LITERAL else self.inner(node), ANYWHERE)
+        if node.kind == CursorKind.STRING_LITERAL:
+            number = self.survey.memory(Memory(CONSTANT, element_bytes=1))
+            start = partial(self.survey.address, space=CONSTANT)
+            return self._noting(
+                node, lambda value: f"clt_range_of({start(value)}, {node.type.size}, {number}, 0)"
+            )
+        if node.kind == CursorKind.COMPOUND_LITERAL_EXPR:  # it would end with the check's block
+            raise NotRewritable("it takes the address of a compound literal")
+        self.survey.gaps["arrays that are in no variable"] = None
+        return Pointer(self.inner(node), ANYWHERE)
 
     def inner(self, node: Node) -> list[Edit]:
         return [edit for child in node.children for edit in self.edits(child)]
@@ -145,11 +156,13 @@ class Origins(ABC):
     def range_of_variable(self, variable: Node) -> str:
         kind, name = variable.type, variable.name
         size = f"sizeof({name})"
-        if not kind.size:  # an array whose length comes later
+        if not kind.size:
+            self.survey.gaps["arrays whose length comes later"] = None
             return ANYWHERE
         element = kind.innermost.size if variable.is_array else 1
         number = self.survey.memory(Memory(kind.space, None, name, element))
-        return f"clt_range_of({self.survey.address(f'&{name}', kind.space)}, {size}, {number}, 0)"
+        range_ = f"clt_range_of({self.survey.address(f'&{name}', kind.space)}, {size}, {number}, 0)"
+        return f"clt_aligned({range_})" if self.survey.promised_alignment(kind.space) else range_
 
     def _converted(self, node: Node, operand: Node) -> Pointer:
         if not (operand.is_pointer or operand.is_array):
@@ -180,7 +193,7 @@ class Origins(ABC):
         space = node.type.target_space
         if space == GENERIC and node.type.space == GLOBAL:  # what the host can see holds no other
             space = GLOBAL
-        if space not in SPACE_NUMBERS:
+        if space not in SPACE_NUMBERS or (space == GLOBAL and self.survey.has_global_variables):
             self.survey.gaps[f"{space} pointers that it keeps in memory"] = None
             return Pointer(self.edits(node), ANYWHERE)
         self.survey.guesses = True

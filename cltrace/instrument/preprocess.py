@@ -7,13 +7,13 @@ of each macro that it uses, stringified. The one literal that Clang makes of the
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cltrace.instrument import syntax
 from cltrace.instrument.conditions import COMMENT_OR_LITERAL, conditions_of, directives_for
 from cltrace.instrument.errors import NotRewritable
-from cltrace.instrument.macros import Macros
+from cltrace.instrument.macros import Macros, definition_of_test
 from cltrace.instrument.program import Program, file_named
 
 _TOKEN = re.compile(rf"{syntax.LITERAL}|\.?\d(?:[eEpP][+-]|[\w.])*|(?P<name>[A-Za-z_$][\w$]*)|[()]")
@@ -25,12 +25,16 @@ _DEFINITION = re.compile(r"\s*([\w$]+)(?:\([^)]*\))?")
 _OPENING = re.compile(r"\s*\(")
 _OF_PREPROCESSOR = re.compile(r"\s*(once|push_macro|pop_macro)\b")
 _NOT_EXPANDED = re.compile(r"\s*(OPENCL|STDC)\b")
+_LITERAL = re.compile(syntax.LITERAL)
+_STRINGIFIES = re.compile(r"[^#\s][ \t]*#(?!#)|\\\s*#")
 _MARK = re.compile(r"\x01(\d+)\x02")
 _OPENING_LINES = """\
 #define CLTRACE_TEXT(...) #__VA_ARGS__
 #define CLTRACE_EXPANDED(...) CLTRACE_TEXT(__VA_ARGS__)
 __constant char cltrace_source[] = ""
 """
+
+_Spacing = Callable[[str, set[str] | None], str]
 
 
 class Place(NamedTuple):
@@ -56,13 +60,22 @@ class Expanded:
 
 def preprocess(program: Program, macros: Macros) -> Expanded:
     """With `macros` in place of the compiler's own."""
-    # These have no one value that the device could be asked for. To reach one is an error.
-    operators = [f"#define {name}(...) (1 / 0)" for name in conditions_of(program).operators]
-    given = "\n".join([directives_for(macros), *operators, *program.options.directives])
+    parts = _expand(program, macros, _spaced)
+    if not any(map(_STRINGIFIES.search, (program.source, *program.headers.values()))):
+        return Expanded(parts)
+    # The spaces that keep tokens apart must not show in the program's own strings.
+    unspaced = "".join(text for _, text in _expand(program, macros, lambda text, names: text))
+    literals = iter(_LITERAL.findall(unspaced))
+    return Expanded([(x, _LITERAL.sub(lambda _: next(literals), text)) for x, text in parts])
+
+
+def _expand(program: Program, macros: Macros, spaced: _Spacing) -> list[tuple[Place, str]]:
+    tests = map(definition_of_test, conditions_of(program).operators)
+    given = "\n".join([directives_for(macros), *tests, *program.options.directives])
     texts = [_without_comments(each) for each in (program.source, *program.headers.values())]
-    quoter = _Quoter([given, *texts])
+    quoter = _Quoter([given, *texts], spaced)
     main, *headers = (quoter.quote(file, text) for file, text in enumerate(texts))
-    predefined = _DIRECTIVE.sub(_with_room_between_tokens, _without_comments(given))
+    predefined = _DIRECTIVE.sub(quoter.with_room_between_tokens, _without_comments(given))
     files = {f"{syntax.FOLDER}/{x}": y for x, y in zip(program.headers, headers, strict=True)}
     files[syntax.MAIN_FILE] = f"{_OPENING_LINES}{predefined}\n#line 1\n{main}\n;"
     unit, errors = syntax.parse(
@@ -74,21 +87,21 @@ def preprocess(program: Program, macros: Macros) -> Expanded:
     *_, variable = unit.cursor.get_children()
     literal = syntax.Node(variable, "").children[-1]
     _, *marked = _MARK.split(literal.name[1:-1].encode().decode("unicode_escape"))
-    parts = [quoter.parts[int(number)] for number in marked[::2]]
-    return Expanded(
-        [(Place(0, 1), "")]
-        + [
-            (place, f" {expansion} " if text is None else text)
-            for (place, text), expansion in zip(parts, marked[1::2], strict=True)
-        ]
-    )
+    parts = [(Place(0, 1), "")]
+    for number, expansion in zip(map(int, marked[::2]), marked[1::2], strict=True):
+        place, text = quoter.parts[number]
+        if number in quoter.interrupted and expansion.strip().endswith(quoter.take_arguments):
+            raise NotRewritable(f"{program.where(*place)} has a directive in a macro's arguments")
+        parts.append((place, f" {expansion} " if text is None else text))
+    return parts
 
 
 def _in_words(program: Program, error: syntax.Error, whole: str, main: str) -> str:
     file = file_named(error.file) or 0
     before = 0 if file else whole.count("\n") - main.count("\n") - 1
     where = program.where(file, max(error.line - before, 1))
-    if "division by zero" in error.text and (operators := conditions_of(program).operators):
+    is_of_a_test = "division by zero" in error.text or "pasting formed" in error.text
+    if is_of_a_test and (operators := conditions_of(program).operators):
         return f"its source tests {operators[0]}, which the device cannot be asked about"
     return f"Clang cannot preprocess its source ({where}: {error.text})"
 
@@ -106,7 +119,7 @@ def _without_comments(text: str) -> str:
     return COMMENT_OR_LITERAL.sub(blanked, _SPLICED_LINE.sub(joined, as_bytes))
 
 
-def _spaced(text: str, names: set[str] | None = None) -> str:
+def _spaced(text: str, names: set[str] | None) -> str:
     """Stringifying `-x` with x as `-y` would give `--y`. So names get a space on each side."""
 
     def spaced(found: re.Match[str]) -> str:
@@ -116,22 +129,25 @@ def _spaced(text: str, names: set[str] | None = None) -> str:
     return _TOKEN.sub(spaced, text)
 
 
-def _with_room_between_tokens(directive: re.Match[str]) -> str:
-    keyword, rest = directive[1], directive[2].replace(_IN_COMMENT, " ")
-    if keyword == "define" and (head := _DEFINITION.match(rest)):
-        rest = head[0] + " " + _spaced(rest[head.end() :])
-    return f"#{keyword}{rest}" + "\n" * directive[0].count(_IN_COMMENT)
-
-
 class _Quoter:
-    def __init__(self, texts: list[str]) -> None:
+    def __init__(self, texts: list[str], spaced: _Spacing) -> None:
+        self._spaced = spaced
         self.parts: list[tuple[Place, str | None]] = []  # no text, for a macro's use
-        self._names = {"__LINE__", "__COUNTER__"} | {
-            head[1]
+        self.interrupted: set[int] = set()  # uses whose parentheses a directive stands within
+        heads = [
+            head
             for text in texts
             for keyword, rest in _DIRECTIVE.findall(text)
             if keyword == "define" and (head := _DEFINITION.match(rest))
-        }
+        ]
+        self._names = {"__LINE__", "__COUNTER__", *(head[1] for head in heads)}
+        self.take_arguments = tuple(head[1] for head in heads if head[0].endswith(")"))
+
+    def with_room_between_tokens(self, directive: re.Match[str]) -> str:
+        keyword, rest = directive[1], directive[2].replace(_IN_COMMENT, " ")
+        if keyword == "define" and (head := _DEFINITION.match(rest)):
+            rest = head[0] + " " + self._spaced(rest[head.end() :], None)
+        return f"#{keyword}{rest}" + "\n" * directive[0].count(_IN_COMMENT)
 
     def quote(self, file: int, text: str) -> str:
         quoted: list[str] = []
@@ -160,7 +176,7 @@ class _Quoter:
                 yield from self._code(place, rest)
             yield self._mark(place, "\n") + "\n" * directive[0].count(_IN_COMMENT)
         else:
-            yield _with_room_between_tokens(directive)
+            yield self.with_room_between_tokens(directive)
 
     def _code(self, place: Place, code: str) -> Iterator[str]:
         file, line = place
@@ -176,7 +192,9 @@ class _Quoter:
             line += plain.count("\n")
             if use:
                 is_nested = sum(x["name"] in self._names for x in _TOKEN.finditer(use)) > 1
-                spaced = _spaced(use, self._names) if is_nested else use
+                spaced = self._spaced(use, self._names) if is_nested else use
+                if _OPENING.match(code, end):
+                    self.interrupted.add(len(self.parts))
                 yield f"{self._mark(Place(file, line), None)}CLTRACE_EXPANDED({spaced})"
             line += use.count("\n")
             done = end

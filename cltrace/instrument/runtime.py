@@ -25,8 +25,12 @@ typedef struct {
     clt_slot slots[$SLOTS];
     ulong trusts_strangers, svm_count, svm[$MAX_SVM][2];
 } clt_report;
-/* The memory that a pointer came from. `low_bits` are the pointer's, until it is cast. */
-typedef struct { ulong start, size; uint memory, low_bits, was_cast, guessed_space; } clt_range;
+/* The memory that a pointer came from. `low_bits` are the pointer's, until it is cast. Then
+ * its alignment is counted from `aligned_at`. */
+typedef struct {
+    ulong start, size;
+    uint memory, low_bits, was_cast, guessed_space, aligned_at;
+} clt_range;
 typedef struct {
     __global clt_report *report;
     uint strays;
@@ -39,7 +43,12 @@ typedef struct {
 #define CLT_RARE $static __attribute__((noinline))
 
 CLT_INLINE clt_range clt_range_of(ulong start, ulong size, uint memory, uint low_bits) {
-    clt_range range = {start, size, memory, low_bits, 0, 0};
+    clt_range range = {start, size, memory, low_bits, 0, 0, 0};
+    return range;
+}
+
+CLT_INLINE clt_range clt_aligned(clt_range range) {
+    range.aligned_at = (uint)range.start;
     return range;
 }
 
@@ -103,7 +112,8 @@ CLT_INLINE bool clt_allows(__private clt_context *clt, uint site, clt_range rang
                            ulong size, uint alignment) {
     $padding
     ulong offset = address - range.start;
-    uint odd_bits = (range.was_cast ? (uint)address : range.low_bits) & (alignment - 1);
+    uint low_bits = range.was_cast ? (uint)address - range.aligned_at : range.low_bits;
+    uint odd_bits = low_bits & (alignment - 1);
     ulong room = range.size >= size && !odd_bits ? range.size - size + 1 : 0;
     if (__builtin_expect(offset < room, 1)) return true;
     bool is_inside = range.size >= size && offset <= range.size - size;
@@ -169,7 +179,7 @@ def prelude(
     return _PRELUDE.substitute(
         constants,
         static="static" if version >= 120 else "",
-        settling="".join(f"clt_settle(clt, &{each}), " for each in tallies),
+        settling="".join(f"clt_settle(clt_own, &{each}), " for each in tallies),
         padding='__asm__ volatile("");' * pads,
         known_count=known_count,
         may_meet_strangers=int(may_meet_strangers),

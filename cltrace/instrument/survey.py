@@ -4,14 +4,15 @@ from cltrace.instrument import runtime
 from cltrace.instrument.errors import NotRewritable
 from cltrace.instrument.macros import Macros
 from cltrace.instrument.preprocess import Expanded
-from cltrace.instrument.syntax import CONSTANT, GLOBAL, Node, has_generic_pointers
+from cltrace.instrument.syntax import CONSTANT, GLOBAL, LOCAL, Node, has_generic_pointers
 from cltrace.instrument.tables import Memory, Site
 
-CONTEXT = "clt"
+CONTEXT = "clt_own"
 
 
 class Survey:
-    def __init__(self, expanded: Expanded, macros: Macros) -> None:
+    def __init__(self, expanded: Expanded, macros: Macros, has_global_variables: bool) -> None:
+        self.has_global_variables = has_global_variables
         self._expanded = expanded
         self._has_generic_pointers = has_generic_pointers(macros)
         self.is_for_intel_cpu = macros.get("cl_intel_vec_len_hint") is not None
@@ -24,6 +25,12 @@ class Survey:
         self.gaps: dict[str, None] = {}
         self.guesses = False  # at some pointer's origin
         self.may_meet_strangers = False
+
+    def promised_alignment(self, space: str) -> int:
+        """What the twin gives the arrays that it declares. Programs cast those to wider types, and
+        compilers let them. Only in a GPU's local memory does their real address count."""
+        is_cpu = self.is_for_pocl or self.is_for_intel_cpu
+        return 64 if is_cpu else 0 if space == LOCAL else 16
 
     def site(self, node: Node, function: str, access: str) -> int:
         site = Site(*self._expanded.place(node.start), function, access)

@@ -94,6 +94,7 @@ def _offset(location: Any) -> int:
 
 class Type:
     def __init__(self, given: Any) -> None:
+        self._given = given  # a typedef may lower the alignment
         self._type = given.get_canonical()
         self.kind = self._type.kind
 
@@ -145,11 +146,12 @@ class Type:
 
     @property
     def alignment(self) -> int:
-        return max(int(self._type.get_align()), 1)
+        return max(int(self._given.get_align()), 1)
 
     @property
     def length(self) -> int:
-        return int(self._type.get_array_size())
+        """Of an array or a vector."""
+        return int(self._type.element_count) if self.is_vector else int(self._type.get_array_size())
 
     @property
     def space(self) -> str:
@@ -158,7 +160,12 @@ class Type:
     @property
     def element(self) -> "Type":
         """Of a pointer or an array."""
-        return Type(self._type.element_type if self.is_array else self._type.get_pointee())
+        if self.is_array:
+            return Type(self._type.element_type)
+        given = self._given
+        while given.kind in (TypeKind.TYPEDEF, TypeKind.ELABORATED):
+            given = given.get_declaration().underlying_typedef_type
+        return Type((given if given.kind == TypeKind.POINTER else self._type).get_pointee())
 
     @property
     def target_space(self) -> str:
@@ -180,9 +187,11 @@ class Node:
     @cached_property
     def children(self) -> list["Node"]:
         found = (Node(each, self.source) for each in self.cursor.get_children())
-        return [
-            each for each in found if not (each.kind.is_reference() or each.kind.is_attribute())
-        ]
+        kept = [x for x in found if not (x.kind.is_reference() or x.kind.is_attribute())]
+        is_shortened_choice = self.kind == CursorKind.UNEXPOSED_EXPR and len(kept) == 4
+        if is_shortened_choice and kept[0].start == kept[2].start:  # `a ?: b` has `a` three times
+            return [kept[0], kept[3]]
+        return kept
 
     def walk(self) -> Iterator["Node"]:
         waiting = [self]
@@ -227,7 +236,8 @@ class Node:
     @cached_property
     def callee(self) -> "Node | None":
         """The definition of the function that it calls, unless that is built in."""
-        definition = self.cursor.referenced and self.cursor.referenced.get_definition()
+        named = self.children[0].bare.cursor.referenced if self.children else None
+        definition = named and named.get_definition()
         is_own = definition and str(definition.location.file) == MAIN_FILE
         return Node(definition, self.source) if is_own else None
 
@@ -272,6 +282,11 @@ class Node:
             return ""
         found = _SELECTOR.match(self.source, base.end, self.end)
         return found[1] if found else ""
+
+    @property
+    def is_anonymous_member(self) -> bool:
+        is_member = self.kind == CursorKind.MEMBER_REF_EXPR
+        return bool(is_member and not self.name.isidentifier())
 
     @property
     def is_access(self) -> bool:

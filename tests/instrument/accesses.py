@@ -15,6 +15,8 @@ BEFORE = """\
 typedef struct { int first; int rest[3]; } quad;
 typedef struct __attribute__((packed)) { char tag; int values[2]; } packed;
 typedef struct { global int *values; } view;
+typedef int __attribute__((aligned(1))) unaligned;
+typedef struct { union { struct { short low, high; }; int both; }; } halves;
 constant int PRIMES[4] = {2, 3, 5, 7};
 #define AT(p, index) (p)[index]
 #define NEGATED(x) -x
@@ -59,6 +61,18 @@ CASES = {
     "components": Case("((global int4 *)a + i + by)->xz = (int2)(i);", 1, "write a 67"),
     "cast": Case("r = (*(global int2 *)(a + 2 * i + by)).x;", 1, "read a misaligned"),
     "bytes": Case("r = *(global int *)((global char *)a + by);", 2, "read a misaligned"),
+    "lower alignment": Case(
+        "r = *(global unaligned *)((global char *)a + 1 + by);", 252, "read a 64"
+    ),
+    "declared and cast": Case(
+        "char odd[3] = {i}, bytes[8] = {i, odd[l % 3]}; r = *(int *)(bytes + by);",
+        2,
+        "read bytes misaligned",
+    ),
+    "anonymous members": Case("r = ((global halves *)a + i + by)->high;", 49, "read a 64"),
+    "string": Case('constant char *digits = "0123"; r = digits[l % 4 + by];', 2, "read constant 5"),
+    "literal": Case('r = "0123"[l % 4 + by];', 2, "read constant 5"),
+    "shortened choice": Case("r = a[i + by] ?: 5;", 49, "read a 64"),
     "vload": Case("r = vload4(i, a + by).w;", 1, "read a 64"),
     "vload3": Case("r = vload3(i + by, a).z;", 6, "read a 65"),
     "vstore": Case("vstore2((int2)(i), i + by, a);", 17, "write a 65"),
@@ -72,6 +86,7 @@ CASES = {
     ),
     "loop before": Case("for (int j = by; j < 2; j++) r += table[j];", -1, "read table -1"),
     "loop never run": Case("for (int j = 0; j < by; j++) r += table[j + 64];", 1, "read table 64"),
+    "search with no bound": Case("for (r = 0;; r++) if (a[r] == 7 - 9 * by) break;", 1, "read a"),
     "endless search": Case("while (table[r] != 9 + 1000 * by) r++;", 1, "read table"),
 }
 # All of a group take these together, so they stand outside the switch.
@@ -91,11 +106,13 @@ GENERIC = {
     ),
 }
 OF_GENERIC = "int any_space(const int *p, int at) { return p[at]; }\n"
+# PoCL 7.1 miscompiles the plain kernel if it can tell that all work-items choose alike.
+_UNLIKE = "choice + (get_local_id(0) >> 31)"
 
 
-def job_of(cases, copies=(), before="", options=""):
+def job_of(cases, copies=(), before="", options="", chosen=_UNLIKE):
     """One kernel for all, which is run twice for each: healthy, and with its `by`."""
-    lines = [f"if (choice == {at}) {{ {x.line} }}" for at, x in enumerate(cases)]
+    lines = [f"if ({chosen} == {at}) {{ {x.line} }}" for at, x in enumerate(cases)]
     for at, copy in enumerate(copies, len(cases)):
         moved = copy.line.replace("by", f"(choice == {at}) * by")
         lines.append(f"{{ event_t e = {moved}; wait_group_events(1, &e); }}")

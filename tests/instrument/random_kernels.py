@@ -72,7 +72,7 @@ class _Kernel:
             swap = "barrier(CLK_LOCAL_MEM_FENCE); shared[l] = r; barrier(CLK_LOCAL_MEM_FENCE);"
             body = f"r = {self.value(2)} & 1023; {swap}"
             head = self._random.choice([f"for (int t = 0; t < {turns}; t++)", "if (!choice)"])
-            return f"{head} {{ {body} }} if (choice == {self._random.randrange(1, 9)}) return;"
+            return f"{head} {{ {body} }}"
         return f"r = {self.value(3)} & 1023;"
 
 

@@ -14,5 +14,13 @@ from tests.support.drivers import intel_environment
 def test_each_stray_access_is_found_and_its_healthy_twin_is_quiet(driver, version):
     results = run(accesses.jobs(version), intel_environment() if driver == "intel" else {})
 
-    assert [len(each) for each in results] == [88, 8]
+    assert [len(each) for each in results] == [102, 8]
     assert accesses.mismatches(results) == {}
+
+
+def test_loops_that_all_work_items_take_alike_give_the_plain_results():
+    cases = [accesses.CASES[name] for name in ("counted loop", "loop left early", "loop before")]
+
+    (runs,) = run([accesses.job_of(cases, chosen="choice")])
+
+    assert [each["is_same"] for each in runs[::2]] == [True] * 3

@@ -38,6 +38,7 @@ def expanded(*given, **named):
         ("#define F(x) x\nf(a,\n#if 0\n don't (\n#else\n F(b)\n#endif\n)", "f ( a , b )"),
         ("#define N 4\n#pragma unroll N\nx", "# pragma unroll 4 x"),
         ('#define U _Pragma("unroll")\nU x', '_Pragma ( "unroll" ) x'),
+        ("#define N 4\n#define S(x) #x\n#define X(x) S(x) -x\nX(-N+N)", '"-4+4" - - 4 + 4'),
         ("#line 70\n__LINE__", "70"),
         ("#if 0 && __has_builtin(x)\n#endif\nFLT_MAX", "FLT_MAX"),
     ],
@@ -51,6 +52,25 @@ def test_the_device_s_macros_and_the_options_choose_the_branch():
 
     assert expanded(source, "-D WIDTH=4", cl_khr_fp64="1") == "wide"
     assert expanded(source, "-D WIDTH=4") == ""
+
+
+def test_the_device_is_asked_what_it_has():
+    source = "#if __has_builtin(one)\nfirst\n#endif\n#if __has_builtin( two )\nsecond\n#endif"
+
+    assert (
+        expanded(source, cltrace__has_builtin__one="1", cltrace__has_builtin__two="2") == "second"
+    )
+
+
+def test_an_option_for_constants_chooses_the_same_overload():
+    source = """
+        __attribute__((overloadable)) void f(global int *a, double x) { *a = 1; }
+        __attribute__((overloadable)) void f(global int *a, float x) { *a = 2; }
+        kernel void k(global int *a) { int clt = 0; (f)(a, 0.5); }
+    """
+    given = prepared(source, "-cl-single-precision-constant", cl_khr_fp64="1")
+
+    assert [each.line for each in ParsedProgram(*given).twin("k").sites] == [3]
 
 
 def test_a_header_can_be_included_twice_and_keeps_its_lines():
@@ -91,6 +111,8 @@ def test_a_function_that_clang_refuses_costs_only_the_kernels_that_call_it():
     ("source", "why"),
     [
         (f"#if __has_builtin(x)\n#endif\n{KERNEL}", "tests __has_builtin"),
+        (f"#define g(x) x\ng(1\n#if 0\n#endif\n)\n{KERNEL}", "line 2 has a directive in"),
+        ("kernel void k(global int *a) { *a = *((int[]){1} + *a); }", "compound literal"),
         (f'\n#include "lost.h"\n{KERNEL}', r'line 2: the capsule lacks "lost.h"'),
         ("kernel void other() {}", "does not find it"),
     ],
@@ -104,6 +126,7 @@ def test_a_refusal_says_why(source, why):
     ("body", "gap"),
     [
         ("int own[2], *both[] = {own}; a[0] = both[0][1];", "private pointers that it keeps"),
+        ("int4 v = 0; a[0] = v[a[1]];", "subscripts of vectors"),
         ("a[0] = intel_sub_group_block_read((global uint *)a);", "its calls of intel_sub_group"),
     ],
 )
