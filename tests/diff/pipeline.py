@@ -18,5 +18,5 @@ for number in range(4):
         is_wrong = number == 2 and "WRONG" in os.environ
         absorb(queue, (n,), None, raw, img, np.float32(101 if is_wrong else 100))
         blur(queue, (n,), None, img, out.data, np.int32(n))
-        cl.array.sum(out).get()
+        out.get()
 """

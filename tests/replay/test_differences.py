@@ -64,10 +64,10 @@ def test_the_verdict_claims_no_more_than_they_show(tmp_path, outputs, body, is_f
 def test_pocl_against_intels_runtime(tmp_path, monkeypatch):
     intel = intel_environment()
     on_pocl, on_intel = Lab(tmp_path / "pocl"), Lab(tmp_path / "intel")
-    debug(on_pocl, KERNELS, BODY, "--kernel", "none", exit_code=1)
-    debug(on_intel, KERNELS, BODY, "--kernel", "none", exit_code=1, PLATFORM="Intel", **intel)
+    debug(on_pocl, KERNELS, BODY, exit_code=0)
+    debug(on_intel, KERNELS, BODY, exit_code=0, PLATFORM="Intel", **intel)
     said = cltrace("diff", on_pocl.folder, on_intel.folder).stdout
-    assert "output is beyond the tolerance of 0.0001" in said
+    assert "Lined up 8 launches: no output is beyond the tolerance of 0.0001" in said
 
     (vendors := tmp_path / "vendors").mkdir()
     for number, library in enumerate((pocl_library(), intel["OCL_ICD_VENDORS"])):
