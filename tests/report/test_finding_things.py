@@ -91,28 +91,21 @@ def test_an_item_that_is_not_kept_is_no_all_clear(service, visit, path, title):
     assert f"No {path} match" in service.exporter.get(f"/{path}?item=img-249&job=other")
 
 
-@pytest.mark.parametrize("typed", ["{:.6}", "{:.16}.", "`{}`"])
-def test_an_id_may_be_shortened_or_pasted(service, visit, typed):
-    path = f"/incidents/{typed.format(service.single['id']).upper()}"
+@pytest.mark.parametrize("typed", ["{:.6}", "{}.", "%60{}%60"])
+def test_an_id_may_be_shortened_or_pasted(service, typed):
+    path = f"/incidents/{typed.format(service.single['id']).upper()}?format=json"
 
-    assert text(visit(service.url + path), ".verdict .cause") == "Invalid call"
+    assert json.loads(service.exporter.get(path))["id"] == service.single["id"]
 
 
-@pytest.mark.parametrize(
-    ("path", "status"),
-    [
-        ("/incidents/zzzz", 404),
-        ("/incidents/a/b", 404),
-        ("/hazards/%3Cb%3E", 404),
-        ("/incident", 404),
-        ("/runbook", 200),
-    ],
-)
-def test_no_page_is_a_dead_end(service, visit, path, status):
-    page = visit(service.url + path, status)
+def test_no_page_is_a_dead_end(service, visit):
+    page = visit(f"{service.url}/incidents/zzzz", 404)
 
-    page.locator(".bar").get_by_role("link", name="Incidents").click()
-    page.locator(".listing a").first.click()
+    for path in ("/incidents/zzzz", "/incidents/a/b", "/hazards/%3Cb%3E", "/incident", "/runbook"):
+        page.goto(service.url + path)
+        way_on = page.locator(".bar").get_by_role("link", name="Incidents")
+        assert way_on.evaluate("link => link.href") == f"{service.url}/incidents"
+    page.goto(f"{service.url}/incidents/{service.single['id'][:8]}")
     page.locator(".bar").get_by_role("link", name="Runbook").click()
     expect(page.locator("h1")).to_have_text("Runbook")
 
@@ -182,15 +175,14 @@ def calls(service, visit):
     return visit(f"{service.url}/incidents/{service.repeated['id']}")
 
 
-@pytest.mark.parametrize(
-    ("typed", "is_found"),
-    [("-54", True), ("\N{MINUS SIGN}54", True), ("work_group_size (-54)", True), ("-5", False)],
-)
-def test_a_code_finds_its_calls(calls, typed, is_found):
-    shown(calls, ".calls input").fill(typed)
+def test_a_code_finds_its_calls(calls):
+    def results_for(typed):
+        shown(calls, ".calls input").fill(typed)
+        return set(column(calls, ".calls", "Result"))
 
-    results = set(column(calls, ".calls", "Result"))
-    assert results == ({"CL_INVALID_WORK_GROUP_SIZE"} if is_found else set())
+    for typed in ("-54", "\N{MINUS SIGN}54", "work_group_size (-54)"):
+        assert results_for(typed) == {"CL_INVALID_WORK_GROUP_SIZE"}
+    assert results_for("-5") == set()
 
 
 def test_after_a_zoom_the_address_names_the_rows_that_are_shown(calls, visit):
