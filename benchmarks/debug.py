@@ -25,7 +25,7 @@ def _seconds_to_the_line(folder: str) -> float:
     command = [sys.executable, "-m", "cltrace", "debug", "--dir", folder, "--"]
     began = time.perf_counter()
     done = subprocess.run([*command, sys.executable, "-c", OFF_BY_ONE], capture_output=True)
-    if b"line 3:" not in done.stdout:
+    if b"line 3, in blur:" not in done.stdout:
         raise SystemExit(f"no line was found: {(done.stdout + done.stderr).decode()}")
     return time.perf_counter() - began
 
