@@ -15,6 +15,7 @@ class KnownBug(NamedTuple):
 
 KNOWN_BUGS = (
     KnownBug("openmm", "data_race", "on_openmm.py:16", "all read dt[0], while one writes its x"),
+    KnownBug("openmm", "non_finite", "on_openmm.py:14", "its probe takes exp() of 92 and more"),
     KnownBug("silx-codec", "buffer_overrun", "byte_offset.py:289", "`<=` for `<` in its bound"),
     KnownBug("pyopencl", "argument_type", "test_wrapper.py:436", "float64 values for a float *"),
     KnownBug("pyopencl", "unwritten_buffer", "test_wrapper.py:1502", "saves a new output buffer"),

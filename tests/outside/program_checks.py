@@ -115,7 +115,8 @@ def check_program(
 
     recordings = folder / "recordings"
     traced = run("traced", *tracing_prefix(program.name, recordings, subcommand))
-    status = FOUND_SOMETHING if program.has_bug and subcommand == "debug" else status
+    if program.has_bug and subcommand == "debug":  # whose verdict follows the output
+        status, traced = FOUND_SOMETHING, (traced[0], traced[1][: len(output)])
     if traced != (status, output):
         result.problems.append(f"status and output are {(status, output)} plain, {traced} traced")
     if not any(recordings.glob("*.cltrace")):
