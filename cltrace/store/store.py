@@ -11,20 +11,25 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
-from cltrace import hazards as hazard_kinds
-from cltrace.detect.facts import KINDS, Facts
+from cltrace.detect.facts import Facts
 from cltrace.detect.workload import Bucket, Counts, Key
 from cltrace.diagnosis.ignoring import Ignored
 from cltrace.diagnosis.incident import Incident
 from cltrace.driverlog.event import DriverEvent
-from cltrace.errors import CltraceError
 from cltrace.hazards.base import HazardFacts
 from cltrace.plain import from_json, from_plain, parse_json, to_json, to_plain
 from cltrace.recording.blind_spots import BlindSpots
 from cltrace.recording.calls import Call
 from cltrace.store import reading, schema
+from cltrace.store.encoding import (
+    StoreError,
+    encode,
+    facts_from_json,
+    facts_to_json,
+    hazard_from_json,
+)
 from cltrace.store.one_user import views_for
 from cltrace.store.owners import of_owner
 from cltrace.store.selection import OF_SELECTION, Choices, Selection, clamped
@@ -32,7 +37,6 @@ from cltrace.store.selection import OF_SELECTION, Choices, Selection, clamped
 FILE_NAME = "incidents.sqlite"
 COPIES_FOLDER = "recordings"
 _LARGEST_CALLS = 2**24
-_encode = json.JSONEncoder(check_circular=False, separators=(",", ":"), default=vars).encode
 _size_key = lru_cache(maxsize=16384)(json.dumps)
 _AGING = ("incidents", "driver_events", "sizes", "hazards")
 _REFUSALS = ("launch_limits", "buffer_too_large", "build_failure", "no_device")
@@ -46,12 +50,7 @@ _SHEDDING = (
     ]
     * 64,
 )
-_T = TypeVar("_T")
 _Key: TypeAlias = tuple[str, str, bool, str, str, int]
-
-
-class StoreError(CltraceError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -171,12 +170,12 @@ class Store:
             "verdict = excluded.verdict, last_wall_ns = excluded.last_wall_ns",
             (
                 *(facts.id, facts.recording, clamped(facts.wall_ns), verdict.app),
-                *(verdict.device, verdict.cause, _facts_to_json(facts), to_json(verdict)),
+                *(verdict.device, verdict.cause, facts_to_json(facts), to_json(verdict)),
                 clamped(max(facts.wall_ns, facts.last_wall_ns)),
             ),
         )
         if calls is not None:
-            packed = zlib.compress(_encode([vars(call) for call in calls]).encode(), 1)
+            packed = zlib.compress(encode([vars(call) for call in calls]).encode(), 1)
             self._db.execute("REPLACE INTO incident_calls VALUES (?, ?)", (facts.id, packed))
 
     def remove_incidents(self, ids: Iterable[str]) -> None:
@@ -192,7 +191,7 @@ class Store:
                     *(each.id, each.recording, clamped(each.wall_ns)),
                     clamped(each.last_wall_ns),
                     *(each.process.app, each.device.label, each.cause),
-                    *(is_notable(each), _encode({"cause": each.cause, **to_plain(each)})),
+                    *(is_notable(each), encode({"cause": each.cause, **to_plain(each)})),
                 )
                 for each in hazards
             ],
@@ -208,7 +207,7 @@ class Store:
         now = time.time_ns()
         self._db.executemany(
             "REPLACE INTO sizes VALUES (?, ?, ?)",
-            [(_size_key(key), now, _encode(vars(bucket))) for key, bucket in buckets.items()],
+            [(_size_key(key), now, encode(vars(bucket))) for key, bucket in buckets.items()],
         )
 
     def put_progress(self, kind: str, values: Mapping[str, object]) -> None:
@@ -218,7 +217,7 @@ class Store:
             # An unchanged value writes nothing, so an idle exporter leaves the disk alone.
             "INSERT INTO progress VALUES (?, ?, ?) ON CONFLICT (kind, key) "
             "DO UPDATE SET value = excluded.value WHERE value != excluded.value",
-            [(kind, key, _encode(value)) for key, value in values.items() if value is not None],
+            [(kind, key, encode(value)) for key, value in values.items() if value is not None],
         )
         self._db.executemany(
             "DELETE FROM progress WHERE kind = ? AND key = ?",
@@ -263,14 +262,14 @@ class Store:
         where, values = ("WHERE recording = ?", [recording]) if recording else ("", [])
         query = f"SELECT facts FROM incidents {where} ORDER BY wall_ns DESC LIMIT ?"
         what = f"{self.path}: an incident"
-        return [_facts_from_json(text, what) for (text,) in self.rows(query, *values, newest)][::-1]
+        return [facts_from_json(text, what) for (text,) in self.rows(query, *values, newest)][::-1]
 
     def incident(self, incident_id: str) -> tuple[Facts, Incident] | None:
         what = f"{self.path}: an incident"
         for facts, verdict in self.rows(
             "SELECT facts, verdict FROM incidents WHERE id = ?", incident_id
         ):
-            return _facts_from_json(facts, what), from_json(verdict, Incident, what)
+            return facts_from_json(facts, what), from_json(verdict, Incident, what)
         return None
 
     def ids_from(self, start: str, table: Literal["incidents", "hazards"], most: int) -> list[str]:
@@ -279,7 +278,7 @@ class Store:
 
     def hazard(self, hazard_id: str) -> HazardFacts | None:
         for (text,) in self.rows("SELECT facts FROM hazards WHERE id = ?", hazard_id):
-            return _hazard_from_json(text, f"{self.path}: a hazard")
+            return hazard_from_json(text, f"{self.path}: a hazard")
         return None
 
     def incident_ids(self) -> set[str]:
@@ -316,7 +315,7 @@ class Store:
             "AND wall_ns >= ? AND first_wall_ns <= ? ORDER BY notable DESC, wall_ns DESC LIMIT ?",
             *[*values, *owners, *jobs, *selection.parameters, selection.limit],
         )
-        found = [_hazard_from_json(text, f"{self.path}: a hazard") for (text,) in rows]
+        found = [hazard_from_json(text, f"{self.path}: a hazard") for (text,) in rows]
         return sorted(found, key=lambda hazard: hazard.wall_ns)
 
     def choices(self, table: Literal["incidents", "hazards"]) -> Choices:
@@ -395,26 +394,3 @@ class Store:
         with self._errors():
             self._db.executescript("PRAGMA incremental_vacuum")
         return before - self.incident_ids()
-
-
-def _facts_to_json(facts: Facts) -> str:
-    return _encode({"kind": facts.kind, **to_plain(facts)})
-
-
-def _facts_from_json(text: str, what: str) -> Facts:
-    return _of_its_kind(text, "kind", KINDS, what)
-
-
-def _hazard_from_json(text: str, what: str) -> HazardFacts:
-    hazard = _of_its_kind(text, "cause", hazard_kinds.KINDS, what)
-    if not hazard.is_complete:
-        raise StoreError(f"{what} is damaged (it lacks a call or a confidence)")
-    return hazard
-
-
-def _of_its_kind(text: str, tag: str, kinds: Mapping[str, type[_T]], what: str) -> _T:
-    plain = parse_json(text, what)
-    kind = kinds.get(str(plain.get(tag))) if isinstance(plain, dict) else None
-    if kind is None:
-        raise StoreError(f"{what} is damaged, or of a kind that only a newer cltrace knows")
-    return from_plain(plain, kind, what)

@@ -1,16 +1,10 @@
-import os
-
 import pytest
 
 from tests.delivery.nodes import Node
-from tests.spans.receiver import http_receiver
-
-
-@pytest.fixture(autouse=True)
-def _no_outside_backend(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("OTEL_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+from tests.spans.receiver import (
+    http_receiver,
+    no_outside_backend,  # noqa: F401
+)
 
 
 @pytest.fixture

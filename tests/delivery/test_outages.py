@@ -2,7 +2,8 @@
 
 import pytest
 
-from cltrace.store.store import Store, StoreError
+from cltrace.store.encoding import StoreError
+from cltrace.store.store import Store
 from tests.delivery.nodes import explain
 
 

@@ -1,10 +1,12 @@
 import json
-import os
 import time
 
 import pytest
 
-from tests.spans.receiver import http_receiver
+from tests.spans.receiver import (
+    http_receiver,
+    no_outside_backend,  # noqa: F401
+)
 from tests.support.programs import Lab
 
 # Gives `tracer`, and `tell(name, span)`, which prints a span's ids for the test.
@@ -46,13 +48,6 @@ try:
 except ValueError:
     pass
 """
-
-
-@pytest.fixture(autouse=True)
-def _no_outside_backend(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("OTEL_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 @pytest.fixture

@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
     ExportLogsServiceRequest,
     ExportLogsServiceResponse,
@@ -189,3 +191,10 @@ def grpc_receiver(credentials=None):
         finally:
             receiver.answering.set()
             server.stop(0).wait()
+
+
+@pytest.fixture(autouse=True)
+def no_outside_backend(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")

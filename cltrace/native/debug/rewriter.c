@@ -18,6 +18,7 @@
 #include "debug/check.h"
 #include "debug/child.h"
 #include "debug/manifest.h"
+#include "debug/own_kernels.h"
 #include "debug/sources.h"
 #include "opencl/api.h"
 #include "opencl/call.h"
@@ -117,26 +118,11 @@ static enum child_end converse(const struct check *check, const char *answer, ch
     return end;
 }
 
-void *build_kernel(const struct check *check, const char *source, const char *options,
-                   const char *name) {
-    const struct route *route = check->route;
-    void *device = check->device;
-    word program = DRIVE(route, clCreateProgramWithSource, {check->context}, {.size = 1},
-                         {(void *)&source}, {NULL}, {NULL});
-    if (!program.pointer) return NULL;
-    word kernel = {NULL};
-    if (!DRIVE(route, clBuildProgram, program, {.size = 1}, {(void *)&device}, {.text = options},
-               {NULL}, {NULL})
-             .code)
-        kernel = DRIVE(route, clCreateKernel, program, {.text = name}, {NULL});
-    DRIVE(route, clReleaseProgram, program);
-    return kernel.pointer;
-}
-
 static bool ask_device(const struct check *check, const char *options, const char *source,
                        char answer[ANSWER_BYTES]) {
     const struct route *route = check->route;
-    word kernel = {build_kernel(check, source, options, "cltrace_answer")}, queue = {check->queue};
+    word kernel = {own_kernel_build(check, "\n", source, options, "cltrace_answer")},
+         queue = {check->queue};
     if (!kernel.pointer) return false;
     word buffer = DRIVE(route, clCreateBuffer, {check->context}, {.size = CL_MEM_READ_WRITE},
                         {.size = ANSWER_BYTES}, {NULL}, {NULL});

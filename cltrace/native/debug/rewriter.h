@@ -12,6 +12,3 @@ struct rewrite {
     const char *pointers, *sites, *memories; /* a line for each */
 };
 struct rewrite rewrite_kernel(const struct check *check);
-/* NULL if the driver refuses it. */
-void *build_kernel(const struct check *check, const char *source, const char *options,
-                   const char *name);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "debug/check.h"
 #include "debug/elements.h"
+#include "debug/own_kernels.h"
 #include "opencl/api.h"
 #include "opencl/contexts.h"
 #include "opencl/routes.h"
@@ -164,20 +165,7 @@ static struct scanner *scanner_of(const struct check *check) {
 }
 
 static bool is_able(const struct scanner *scanner) {
-    static const enum slot needed[] = {SLOT_clCreateProgramWithSource,
-                                       SLOT_clBuildProgram,
-                                       SLOT_clReleaseProgram,
-                                       SLOT_clCreateKernel,
-                                       SLOT_clReleaseKernel,
-                                       SLOT_clSetKernelArg,
-                                       SLOT_clCreateBuffer,
-                                       SLOT_clReleaseMemObject,
-                                       SLOT_clEnqueueNDRangeKernel,
-                                       SLOT_clEnqueueReadBuffer,
-                                       SLOT_clEnqueueCopyBuffer,
-                                       SLOT_clEnqueueCopyImageToBuffer};
-    for (size_t i = 0; i < LENGTH(needed); i++)
-        if (!scanner->route->next[needed[i]]) return false;
+    if (!own_kernels_can_run(scanner->route)) return false;
     char name[64] = "";
     lock();
     ask(scanner->route, SLOT_clGetDeviceInfo, scanner->device, NULL, CL_DEVICE_NAME,
@@ -187,7 +175,7 @@ static bool is_able(const struct scanner *scanner) {
 }
 
 /* Gives the kernel, and the largest work-group that it can have. */
-static void *build(const struct scanner *scanner, const struct element *element, size_t local_size,
+static void *build(const struct check *check, const struct element *element, size_t local_size,
                    size_t *largest) {
     static const char *const words[] = {[1] = "uchar", [2] = "ushort", [4] = "uint", [8] = "ulong"};
     bool is_wide = element->size == 8 && element->exponent;
@@ -200,23 +188,12 @@ static void *build(const struct scanner *scanner, const struct element *element,
              "#define EXPONENT %#" PRIx64 "UL\n#define FRACTION %#" PRIx64 "UL\n",
              words[element->size], element->value, local_size, element->exponent,
              (element->exponent & -element->exponent) - 1);
-    const struct route *route = scanner->route;
-    const char *texts[] = {head.data, source};
-    void *device = scanner->device;
-    word program = DRIVE(route, clCreateProgramWithSource, {scanner->context_handle}, {.size = 2},
-                         {(void *)texts}, {NULL}, {NULL});
-    if (!program.pointer) return NULL;
-    word kernel = {NULL};
-    if (!DRIVE(route, clBuildProgram, program, {.size = 1}, {(void *)&device}, {.text = "-w"},
-               {NULL}, {NULL})
-             .code)
-        kernel = DRIVE(route, clCreateKernel, program, {.text = "cltrace_scan"}, {NULL});
-    DRIVE(route, clReleaseProgram, program);
+    void *kernel = own_kernel_build(check, head.data, source, "-w", "cltrace_scan");
     lock();
-    ask(route, SLOT_clGetKernelWorkGroupInfo, kernel.pointer, device, CL_KERNEL_WORK_GROUP_SIZE,
-        sizeof *largest, largest);
+    ask(check->route, SLOT_clGetKernelWorkGroupInfo, kernel, check->device,
+        CL_KERNEL_WORK_GROUP_SIZE, sizeof *largest, largest);
     unlock();
-    return kernel.pointer;
+    return kernel;
 }
 
 static void *new_buffer(const struct scanner *scanner, size_t size) {
@@ -236,7 +213,7 @@ struct scan_kernel scanner_kernel(const struct check *check, const struct elemen
     kernel->parts = scanner->parts;
     while (scanner->parts) {
         size_t largest = 0;
-        kernel->handle = build(scanner, element, kernel->local_size, &largest);
+        kernel->handle = build(check, element, kernel->local_size, &largest);
         if (!kernel->handle || !largest || largest >= kernel->local_size) break;
         DRIVE(scanner->route, clReleaseKernel, {kernel->handle});
         while (kernel->local_size > largest) kernel->local_size /= 2;

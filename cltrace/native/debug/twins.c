@@ -13,6 +13,7 @@
 #include "debug/check.h"
 #include "debug/coverage.h"
 #include "debug/guards.h"
+#include "debug/own_kernels.h"
 #include "debug/reports.h"
 #include "debug/rewriter.h"
 #include "debug/sources.h"
@@ -100,7 +101,7 @@ static struct twin *twin_of(const struct check *check) {
     *rewrite = rewrite_kernel(check);
     if (!*rewrite->source) return twin;
     coverage_begin_build(check);
-    twin->kernel = build_kernel(check, rewrite->source, rewrite->options, check->kernel);
+    twin->kernel = own_kernel_build(check, "\n", rewrite->source, rewrite->options, check->kernel);
     coverage_end_build();
     if (!twin->kernel) rewrite->gap = "the device's compiler refuses its source with the checks";
     return twin;
@@ -148,26 +149,8 @@ static bool set_arguments(struct check *check, const struct twin *twin) {
     return true;
 }
 
-static bool can_build(const struct route *route) {
-    static const enum slot needed[] = {SLOT_clCreateProgramWithSource,
-                                       SLOT_clBuildProgram,
-                                       SLOT_clReleaseProgram,
-                                       SLOT_clCreateKernel,
-                                       SLOT_clReleaseKernel,
-                                       SLOT_clSetKernelArg,
-                                       SLOT_clCreateBuffer,
-                                       SLOT_clRetainMemObject,
-                                       SLOT_clReleaseMemObject,
-                                       SLOT_clEnqueueNDRangeKernel,
-                                       SLOT_clEnqueueReadBuffer,
-                                       SLOT_clEnqueueWriteBuffer};
-    for (size_t i = 0; i < LENGTH(needed); i++)
-        if (!route->next[needed[i]]) return false;
-    return true;
-}
-
 void twin_build(const struct check *check) {
-    if (check->source && check->source->file_count && can_build(check->route))
+    if (check->source && check->source->file_count && own_kernels_can_run(check->route))
         twin_of(check)->last_use = ++twins.uses;
 }
 
@@ -176,7 +159,7 @@ static const char *make_ready(struct check *check) {
     if (!check->source || !check->source->file_count)
         return "its program was made from a binary, or by linking";
     if (check->call->origin.expected) return "it was within expected_errors()";
-    if (!can_build(check->route))
+    if (!own_kernels_can_run(check->route))
         return "the library that launches it does not import the functions that checks need";
     struct twin *twin = twin_of(check);
     twin->last_use = ++twins.uses;

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cltrace.errors import CltraceError
-from cltrace.store.store import FILE_NAME, Store, StoreError
+from cltrace.store.encoding import StoreError
+from cltrace.store.store import FILE_NAME, Store
 from cltrace_exporter.metrics import catalogue as metric
 from cltrace_exporter.metrics.present import Gauges
 from cltrace_exporter.parts.base import Part
