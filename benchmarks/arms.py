@@ -1,4 +1,12 @@
-"""The same work, timed in turns in processes that are traced in different ways."""
+"""The same work, timed in turns in processes that are traced in different ways.
+
+Each arm is a process of its own, and all are pinned to one core. They take their turns in a
+shuffled order, and are replaced several times. A figure is the median of the differences from the
+untraced arm within a turn, and a second untraced arm shows the noise.
+
+On a CPU device the program shares its cores with PoCL's threads, and must wake them whenever they
+have caught up. So there a delay in a launch costs more than its length.
+"""
 
 import json
 import os

@@ -1,6 +1,9 @@
 """The shipped rules in a real Prometheus, over copies of one node's page, scaled to 1,000 nodes.
 
 BENCH_NODES is how many are really scraped. Each takes about 40 MB of Prometheus's memory.
+
+A round is one scrape of every node and one evaluation of every rule, with its annotations, over
+45 minutes of samples. The figure is Prometheus's CPU time.
 """
 
 import os

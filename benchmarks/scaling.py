@@ -1,4 +1,8 @@
-"""Ten times the records, processes or incidents: the time and memory of the readers."""
+"""Ten times the records, processes or incidents: the time and memory of the readers.
+
+The times include the command's start. The processes and incidents are written without OpenCL.
+`explain` holds every incident in memory, since each verdict draws on the others.
+"""
 
 import os
 import subprocess

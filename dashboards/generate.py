@@ -17,7 +17,7 @@ def generated_files() -> dict[Path, str]:
         FOLDER.parent / "cltrace/reporters/html/templates/runbook.html": runbook.template(
             (FOLDER.parent / "docs/runbook.md").read_text()
         ),
-        metrics_page: reference.with_current_table(metrics_page.read_text()),
+        metrics_page: reference.with_current_lists(metrics_page.read_text()),
     }
 
 

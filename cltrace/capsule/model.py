@@ -1,7 +1,14 @@
 """A capsule's manifest, version 1. The recorder writes it in native/debug/manifest.c.
 
 The file begins with the magic `CLCAPSUL`, and then three little-endian 64-bit numbers: the format's
-version, and the offset and size of the manifest, which is JSON.
+version, and the offset and size of the manifest, which is JSON. Source files and the contents of
+memory lie elsewhere in the file, each at an `offset` with a `size`. They may overlap, and the file
+may have holes and bytes that nothing refers to. Unknown fields are ignored, and checks.py has the
+largest sizes that a reader takes. The recorder holds an exclusive flock while the launch is in
+flight.
+
+Capsules of release 0.1.0 lack `strays`, `functions`, `macros`, `svm`, a memory's `address` and
+`is_guarded`, and an examination's `macros` and `doubt`.
 """
 
 from dataclasses import dataclass, field

@@ -28,6 +28,14 @@ def command(file: Path, as_json: bool) -> None:
 
     FILE is the output of dmesg or journalctl, a copy of /dev/kmsg or a syslog file, plain or
     gzipped. With -, read standard input.
+
+    Forms may be mixed, and a driver's message is found behind any prefix, as in a quotation or a
+    log shipper's JSON. `journalctl -o verbose` is not understood. `dmesg -T` can be hours off after
+    a suspend, and a time without a zone is read as local. Where a form has coarse times or none
+    (`dmesg -H`, `dmesg -t`, `journalctl -o cat`), neighbouring events can merge.
+
+    After the events come crashes, OOM kills, and the drivers and errors that cltrace does not know.
+    Exits 1 if FILE cannot be read or is no kernel log, and otherwise 0, with or without events.
     """
     log = read_saved_log(file)
     if as_json:

@@ -1,4 +1,14 @@
-"""The records of a file of summaries, version 1, which native/debug/summary_records.c writes."""
+"""The records of a file of summaries, version 1, which native/debug/summary_records.c writes.
+
+Each process has a file `summaries/RUN/TIME-PID.summary` beside the capsules, and `command.json`
+there is the run's command. Numbers are little-endian, records name earlier ones by their offsets,
+and a reader skips the kinds that it does not know. A SOURCE and a KERNEL are JSON.
+
+A SUMMARY has the count and type of a buffer's values, what wrote them last, a checksum, and the
+counts of NaN and Inf. Each of its blocks has the sum of magnitudes, a sum with a weight for each
+index, the least and the greatest. `written_only` may name a second summary, which leaves out what
+nothing has written.
+"""
 
 import struct
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""Each GPU driver's messages, as tables. A new message is one entry here and one test."""
+"""Each GPU driver's messages, as tables. A new message is one entry here and one test.
+
+NVIDIA's follow its open kernel modules 595.45.04. mali's follow kbase r54p1, and older releases for
+GPUs with job slots. The others follow Linux 6.12, and the later lines in which panthor names a
+process. Older and newer spellings are not all checked.
+"""
 
 import re
 from dataclasses import dataclass

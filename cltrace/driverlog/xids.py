@@ -1,4 +1,9 @@
-"""NVIDIA's Xid numbers: what each means, its kind, and the immediate action of the catalogue."""
+"""NVIDIA's Xid numbers: what each means, its kind, and the immediate action of the catalogue.
+
+The catalogue is that of October 2025, as the gpud project tabulates it. It decides Xids 74 and 144
+to 150 by register bits, which are not decoded here: the line's Fatal or Nonfatal decides, and so
+does an Xid 154 that follows.
+"""
 
 import re
 from typing import NamedTuple

@@ -1,4 +1,14 @@
-"""Every kind of hazard is a class, with all of that kind's fields, rules and words."""
+"""Every kind of hazard is a class, with all of that kind's fields, rules and words.
+
+To add a kind:
+
+1. Write a subclass of `HazardFacts`, or of `BufferHazard` if it is about one buffer, or of
+   `FoundByReplay`. Give its fields their units in their names.
+2. Have the recorder call `hazard_note` with its cause, and read the entry in `from_recorder`.
+3. List it here, in docs/hazards.md and in tests/compatibility/interface.txt. The commands, pages,
+   metrics and the store take it from this list.
+4. Test it in tests/hazards on a real program, beside a healthy twin.
+"""
 
 from cltrace.hazards.argument_type import ArgumentType
 from cltrace.hazards.base import HazardFacts

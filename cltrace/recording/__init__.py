@@ -1,1 +1,1 @@
-"""The recording format, its writer and its reader. Private: see docs/format.md."""
+"""Reads recordings, whose bytes cltrace/native/file/format.h spells. Private."""

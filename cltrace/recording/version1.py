@@ -1,4 +1,16 @@
-"""Shows a recording of version 1 as one of today's. No other module knows of versions."""
+"""Shows a recording of version 1 as one of today's. No other module knows of versions.
+
+Version 1 differs from native/file/format.h in these ways, and a copy keeps its version:
+
+- The header has its five sections at 32, in place of the words up to the state. It has no sleeps,
+  and its head is as of the heartbeat. At 192 is the transfer whose event was last dropped, and at
+  200 since when that has been waiting, or 0. Such a wait is recorded only once it is over, and no
+  status or heartbeat is written meanwhile.
+- Records have 160 bytes, so a STATUS holds 13 calls and a list 15 values. A BEGIN has no uses,
+  ranges, user's site or total, and its `use_count` counts a launch's buffer arguments.
+- A note's JSON has `stack` (file, line and function) and `idle_pool_bytes`.
+- A library has no reason: it is a native one that enqueues past pyopencl.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""The store's tables. `PRAGMA user_version` is the number of migrations applied."""
+"""The store's tables. `PRAGMA user_version` is the number of migrations applied.
+
+The store holds facts, which the commands judge afresh, beside the exporter's last verdicts. The
+exporter migrates an older store in place, and the commands migrate a private copy.
+"""
 
 import sqlite3
 from collections.abc import Callable

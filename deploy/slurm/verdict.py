@@ -1,6 +1,8 @@
 """Run by epilog.sh, as root. It uses cltrace's private modules, so it is installed with them.
 
-It calls no command of Slurm's, since an Epilog must not.
+It calls no command of Slurm's, since an Epilog must not. It finds the job's file by
+SLURM_JOB_STDERR, or else by the default name. %x and %N match anything there, and if several files
+of that time fit, it writes to none.
 """
 
 import glob

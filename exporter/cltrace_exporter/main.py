@@ -152,12 +152,12 @@ class _Stderr(structlog.PrintLogger):
     "--stall-seconds",
     type=POSITIVE,
     default=Settings.stall_seconds,
-    help="Work without progress for this long is a stall.",
+    help="Work without progress for this long is a stall, unless its app or job states a limit.",
 )
 @_option(
     "--watchdog-seconds",
     type=POSITIVE,
-    help="The driver's limit on a kernel's run time. Default: learned.",
+    help="The driver's limit on a kernel's run time. Default: learned from confirmed hangs.",
 )
 @ignore_option
 @_option(
@@ -170,7 +170,10 @@ class _Stderr(structlog.PrintLogger):
     "--keep-mb", type=POSITIVE, default=Settings.keep_mb, help="How much room recordings may take."
 )
 @_option(
-    "--state-days", type=POSITIVE, default=Settings.state_days, help="How long incidents stay."
+    "--state-days",
+    type=POSITIVE,
+    default=Settings.state_days,
+    help="How long incidents and hazards stay.",
 )
 @_option(
     "--state-mb",
@@ -200,7 +203,7 @@ class _Stderr(structlog.PrintLogger):
 @_option(
     "--owner-label",
     type=click.Choice(list(OWNER_LABELS), case_sensitive=False),
-    help="Also count by Kubernetes namespace or Slurm account. Default: by neither.",
+    help="Fill the label `owner` with the Kubernetes namespace or the Slurm account. Default: off.",
 )
 @_option(
     "--serve-incidents/--no-serve-incidents",
@@ -237,7 +240,11 @@ def main(
     spool: Path | None,
     **others: Any,
 ) -> None:
-    """Turn cltrace's recordings and the driver's events into metrics and incidents."""
+    """Turn cltrace's recordings and the driver's events into metrics and incidents.
+
+    SIGUSR1 makes it let go of NVML for 30 minutes, for a GPU's reset or a driver's upgrade, and
+    SIGUSR2 ends that pause. The standard OTEL_* variables turn on OTLP logs and spans.
+    """
     gc.freeze()  # what the imports made stays for good, so no collection need walk it again
     _set_up_logs(log_level, others["node"])
     settings = Settings(

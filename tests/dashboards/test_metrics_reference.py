@@ -5,7 +5,7 @@ import subprocess
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from dashboards.reference import with_current_table
+from dashboards.reference import with_current_lists
 from tests.dashboards.files import ROOT
 from tests.dashboards.past import fill_with_old_counts
 from tests.support.exporter import running_exporter
@@ -21,18 +21,18 @@ def full_page(lab):
 
 
 def test_the_reference_equals_the_catalogue():
-    assert with_current_table(REFERENCE) == REFERENCE, "run `make dashboards`"
+    assert with_current_lists(REFERENCE) == REFERENCE, "run `make dashboards`"
 
 
 def test_the_reference_equals_what_is_served(lab):
     documented = {}
-    for name, kind, labels in re.findall(
-        r"^\| `(cltrace_\w+)` \| (.+?) \|(.+?)\|", REFERENCE, re.M
-    ):
-        names = set(re.findall(r"\w+", labels))
-        documented[name] = (kind.partition(",")[0], names)
-        if "_created" in kind:
-            documented[name.removesuffix("_total") + "_created"] = ("gauge", names)
+    for section in REFERENCE.split("\n## "):
+        kind = section.split()[0].lower().removesuffix("s")
+        for name, labels in re.findall(r"^- `(cltrace_\w+)(.*?)`", section, re.M):
+            names = set(re.findall(r"\w+", labels))
+            documented[name] = (kind, names)
+            if "has a `_created` series" in section:
+                documented[name.removesuffix("_total") + "_created"] = ("gauge", names)
     served = {
         family.name + ("_total" if family.type == "counter" else ""): (
             family.type,

@@ -57,7 +57,7 @@ def test_every_incident_arrives_after_an_outage_and_a_restart(lab, tmp_path):
 
         assert {x.attributes["cltrace.incident.id"] for x in receiver.named("incident")} == stored
         collector.inserts *= 2  # as when a kill makes it send them again
-        page = (CHECKOUT / "docs/opentelemetry.md").read_text()
+        page = (CHECKOUT / "docs/fleet.md").read_text()
         *_, causes, cards = collector.ask(*re.findall(r"```sql\n(.*?)```", page, re.DOTALL))
     assert sorted((x["app"], x["cause"], int(x["incidents"])) for x in causes) == [
         ("app", "kernel_fault", 1),

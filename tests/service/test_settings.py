@@ -1,9 +1,11 @@
-"""The manual and the environment file say what the exporter really takes."""
+"""The help and the environment file say what the exporter really takes."""
 
 import re
 
+from click.testing import CliRunner
+
 from cltrace_exporter.main import main
-from tests.service.shipped import CHECKOUT, SYSTEMD, UNIT, environment_of
+from tests.service.shipped import SYSTEMD, UNIT, environment_of
 
 OPTIONS = {option.envvar: option for option in main.params if option.envvar}
 
@@ -17,14 +19,13 @@ def same(text, value):
     return float(text) == value if type(value) in (int, float) else text == str(value).lower()
 
 
-def test_the_manual_lists_every_flag_with_its_variable_and_default():
-    manual = (CHECKOUT / "docs/deployment.md").read_text()
-    rows = re.findall(r"^\| (`--.*?) \| `(CLTRACE_\w+)` \| (.*?) \|", manual, re.M)
-    assert [variable for _, variable, _ in rows] == list(OPTIONS)
-    for flags, variable, default in rows:
-        option = OPTIONS[variable]
-        assert re.findall(r"--[\w.-]+", flags) == option.opts + option.secondary_opts
-        assert default_of(option) is None or same(default.strip("`"), default_of(option)), variable
+def test_the_help_describes_every_flag_with_the_variable_that_the_manual_promises():
+    printed = CliRunner().invoke(main, ["--help"], terminal_width=1000).output
+    for option in main.params:
+        flag = option.opts[0]
+        if flag != "--version":
+            variable = "CLTRACE_" + re.sub(r"\W", "_", flag.removeprefix("--")).upper()
+            assert f"{option.help}  [env var: {variable}" in printed
 
 
 def test_the_environment_file_names_real_variables_and_defaults():

@@ -1,4 +1,15 @@
-"""Every cause is a module with a `CAUSE`. The verdict with the firmest basis wins."""
+"""Every cause is a module with a `CAUSE`. The verdict with the firmest basis wins.
+
+To add a cause:
+
+1. Write its module. The `CAUSE` has a name, a title, and a rule that takes a `Case` and gives a
+   `Verdict` or None. If the rule needs a new fact, give that field in detect/facts.py a default, so
+   that stored incidents still open.
+2. List it here, by its gravity. The filters, pages and metrics take it from this list.
+3. Test it in tests/diagnosis on a real program, beside a healthy twin.
+4. Add it to docs/diagnosis.md, to an alert in dashboards/rules/failures.py and to that alert's
+   section of the runbook. Run `make dashboards`.
+"""
 
 from cltrace.diagnosis.case import Case, Cause, Verdict
 from cltrace.diagnosis.causes import (

@@ -1,4 +1,4 @@
-/* A process's file of summaries; docs/format.md has its layout. It is only ever appended to, a
+/* A process's file of summaries; diff/records.py has its layout. It is only ever appended to, a
  * whole launch at a time, and is open only meanwhile. The files of a run share one cap. The start
  * is what is kept, since two runs are compared up to their first difference. */
 #include "debug/summary_file.h"

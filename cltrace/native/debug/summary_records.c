@@ -1,4 +1,4 @@
-/* The records of a file of summaries, as docs/format.md and cltrace/diff/records.py have them. */
+/* The records of a file of summaries, as cltrace/diff/records.py has them. */
 #include "debug/summary_records.h"
 
 #include <inttypes.h>

@@ -1,5 +1,13 @@
-/* The bytes of a recording, version 2. docs/format.md describes them in words, and
- * tests/recording/test_layout.py holds the readers' view of them to this file. */
+/* The bytes of a recording, version 2. tests/recording/test_layout.py holds the readers' view of
+ * them to this file. Numbers are little-endian, and times are CLOCK_MONOTONIC in ns.
+ *
+ * The writer allocates the whole file, so that a disk which fills up later loses it no record. It
+ * holds an exclusive flock from before the file has its final name, so a free lock means that the
+ * process is gone. It also holds a POSIX lock on byte 0, only so that F_GETLK tells readers its pid
+ * as they see it. Readers use pread, since a mapped file that shrinks kills its reader.
+ *
+ * Release 0.1.0 wrote no jobs and no costs. It left zeros in the header from their places on, in a
+ * holding's `job` and in a gap's `is_start_up`. */
 #pragma once
 
 #include <stdint.h>
@@ -95,12 +103,22 @@ enum api {
 
 /* The header. */
 
+/* SNAPSHOT is a copy of a running process's recording, and DIED a copy of a dead one's. MOVED: the
+ * process went on in a new file of the same name. */
 enum state { STATE_RUNNING, STATE_EXITED, STATE_SNAPSHOT, STATE_MOVED, STATE_DIED };
-/* A signal's note says what was about to happen: it holds only once the file's lock is free. */
+/* A signal's note says what was about to happen: it holds only once the file's lock is free, and
+ * leaves the state as running. The other known endings set it to exited. CUT: the process went on,
+ * but its recording could not be written any more. */
 enum ending { ENDING_UNKNOWN, ENDING_EXIT, ENDING_OS_EXIT, ENDING_EXEC, ENDING_SIGNAL, ENDING_CUT };
 /* A refusal is a call that failed and left the device as it was. */
 enum gravity { GRAVITY_NONE, GRAVITY_REFUSAL, GRAVITY_STALL, GRAVITY_DEVICE };
 enum sight { SIGHT_LAYER = 1, SIGHT_IMPORTS = 2, SIGHT_PYTHON = 4, SIGHT_SAMPLER = 8 };
+/* The identity and the dictionary are JSON, with strings as the process had them; readers replace
+ * what is not UTF-8. cltrace/recording/model.py spells their fields, and owner.py the identity's
+ * `owner_clues`. The dictionary has a line for each `kind` and `id`, written before any record uses
+ * it, and id 0 means unknown. Its kinds are kernel, job, api, site, device, hazard (see
+ * hazard_entries.py) and library. A library is a caller that cannot be seen; a later entry with its
+ * id and "seen":true withdraws it. The other sections are arrays of the structs below. */
 enum section {
     SECTION_IDENTITY,
     SECTION_COUNTERS,
@@ -124,7 +142,8 @@ struct place {
     uint64_t offset, size;
 };
 
-/* The machine slept for `ns`, just after the heartbeat `after`. */
+/* The machine slept for `ns`, just after the heartbeat `after`, and the clock stood still. To date
+ * a record, add the wall clock's lead at the heartbeat, and take off the sleeps that came later. */
 struct machine_sleep {
     uint64_t after, ns;
 };
@@ -137,6 +156,8 @@ struct header {
     uint64_t holdings_used;
     uint64_t ending, ending_code; /* the signal's number, or os._exit's status */
     uint64_t cpu_at_heartbeat;    /* of the whole process, in ns */
+    /* A stop is on record before any heartbeat or status that follows it, and such a status times
+     * no command from before the resume. */
     uint64_t stops, stopped_ns, resumed_at;
     uint64_t false_times; /* commands whose device times could not be true */
     uint64_t sight;
@@ -145,7 +166,7 @@ struct header {
     uint64_t state;
     uint64_t heartbeat, wall_at_heartbeat;
     uint64_t dictionary_used, counters_used, notes_written;
-    uint64_t unrecorded_calls, unnamed;
+    uint64_t unrecorded_calls, unnamed; /* only in version 1; names that had no room */
     uint64_t hazards_used, gaps_used;
     uint64_t host_pid;      /* only in a copy */
     uint64_t polling_since; /* the sampler is inside the driver, or 0 */
@@ -162,6 +183,7 @@ struct header {
 
 /* The tables. */
 
+/* Errors, counted exactly. */
 struct counter {
     uint8_t device, api, expected, unused;
     int32_t code;
@@ -170,7 +192,12 @@ struct counter {
 
 enum dimension { DIMENSION_BYTES, DIMENSION_WORK_ITEMS, DIMENSION_JOB_SIZE, DIMENSION_COUNT };
 
-/* Calls of one API or kernel on one device, whose sizes lie within a quarter of a doubling. */
+/* Calls of one API or kernel on one device, whose sizes lie within a quarter of a doubling. As the
+ * table fills, new entries give up their sizes, then their kernel, and then their device.
+ *
+ * The writer counts a call after it has stored the record and the head. So a reader takes the
+ * totals (the smaller of two reads, against torn words) and then the head. Once it has read up to
+ * that head, it adds what the totals hold beyond the records that it has counted. */
 struct total {
     uint8_t api, device, expected;
     uint8_t sized; /* 0 once the table was too full to keep sizes apart */
@@ -230,7 +257,8 @@ struct slow_run {
     char item[MAX_ITEM];
 };
 
-/* The runs of the job with this number in the dictionary. */
+/* The runs of the job with this number in the dictionary. Row 0 stands for no job. The bounds of
+ * the durations are DURATION_BOUNDS_NS in cltrace/recording/jobs.py. */
 struct job {
     uint64_t begun, failures, shortest_ns;
     uint64_t inner_ns;   /* of the jobs within it */
@@ -248,7 +276,8 @@ struct cost_key {
     uint16_t kernel_or_site, user_site; /* a launch has a kernel, and any other call a line */
 };
 
-/* Calls of one kernel, or from one line, within one job or outside all. */
+/* Calls of one kernel, or from one line, within one job or outside all. Outside jobs, a kernel has
+ * an entry only for its first launch. */
 struct cost {
     struct cost_key key;
     uint64_t calls, waits, bytes;
@@ -257,7 +286,20 @@ struct cost {
     uint64_t smallest, largest; /* bytes; 0 for launches */
 };
 
-/* The records. */
+/* The records.
+ *
+ * Sequence numbers start at 1, and record n lies in slot n modulo the ring's slots. The writer
+ * completes records in order. A call is known by the number of its BEGIN. Matching `seq` and
+ * `seq_again` alone let torn records through, so a reader also needs two reads to be equal. Of a
+ * run that was behind the head before it was read, only the first record need be read again.
+ *
+ * ARGS, WAITS and USES hold the rest of a BEGIN's lists. ITEM and OPTIONS are such lists of UTF-8,
+ * filled up with zeros: the item of the BEGIN before them, or the options of that build. Options of
+ * over 512 bytes end in three dots. CAUGHT says that an installed library caught its call's error.
+ *
+ * CARRIED repeats the BEGIN of an unfinished call. Its lists follow, and for a command an END with
+ * time 0. It is written every quarter of a lap and before a note's records are copied, so that open
+ * calls survive a wrap with no second table to keep up on the hot path. */
 
 enum kind {
     KIND_BEGIN = 1,
@@ -278,7 +320,7 @@ enum kind {
 enum call_flag {
     CALL_BLOCKING = 1,
     CALL_IMPLICIT = 2,
-    CALL_GATED = 4,
+    CALL_GATED = 4, /* held back by a user event */
     CALL_BY_RECORDER = 8,
     CALL_RELEASED_BEFORE = 16,
 };
@@ -291,6 +333,7 @@ enum status_flag {
     STATUS_UNTRACKED = 8,
     STATUS_HELD_BACK = 16,
 };
+/* The context is dead; the failure was seen only in a status. */
 enum failure_flag { FAILURE_DEAD = 1, FAILURE_PROBED = 2 };
 enum access {
     ACCESS_NONE = 0,
@@ -300,7 +343,9 @@ enum access {
     ACCESS_PARENT = 8,  /* the buffer that the call's first one is made from */
 };
 
-/* A buffer that a call touches. Buffers are numbered from 1, and no number is used twice. */
+/* A buffer that a call touches. Buffers are numbered from 1, and no number is used twice. An
+ * allocation's first use is the new buffer, and a sub-buffer's second is its parent, with the range
+ * within it. Uses without a range cover whole buffers. */
 struct use {
     uint32_t buffer;
     uint16_t site;    /* the user's line that gave a kernel this argument */
@@ -342,6 +387,10 @@ struct end_body {
     uint64_t handle, live, pool_held;
 };
 
+/* `status` is OpenCL's, or the query's error if it is UNREADABLE. A positive one says that the
+ * commands were still unfinished. The first call had not started before `first_started`, nor the
+ * others before `rest_started`. After a blocking call that is HELD_BACK, the next three of `calls`
+ * are the user event's call, site and user's site. */
 struct status_body {
     uint8_t kind, flags;
     uint16_t count;
@@ -357,6 +406,8 @@ struct list_body {
     uint64_t values[LIST_VALUES]; /* sizes, event handles, uses, or text */
 };
 
+/* On the device's clock. They are believed only if queued <= started <= ended, and the end is at
+ * least 100 ns after the queueing and over 1 ns after the start: rusticl gives 0, 1, 2 and 3. */
 struct times_body {
     uint8_t kind, unused[7];
     uint64_t queued, submitted, started, ended;
@@ -370,6 +421,7 @@ struct failure_body {
     uint32_t note, context;
 };
 
+/* A job, or an application's span. The record's `call` holds the scope. The ids are big-endian. */
 struct scope_body {
     uint8_t kind, trace_flags;
     uint16_t job;
@@ -399,7 +451,13 @@ struct record {
     uint64_t seq_again;
 };
 
-/* A first failure, or a stall: its details as JSON, and the records that led to it. */
+/* A first failure, or a stall: its details as JSON, and the records that led to it. The JSON is
+ * `Note` in cltrace/recording/model.py. A stall's is empty, and its records gain a status each time
+ * that its length doubles, and its ending.
+ *
+ * The slots fill in order. A further note takes the place of the least grave: a misuse, then
+ * another refusal, then a stall, then a failure on the device. Among equals, the oldest in the
+ * second half goes first. */
 struct note {
     uint64_t number;
     uint32_t json_size, record_count;

@@ -6,7 +6,10 @@ image:
 imagePullSecrets: []
 
 kernelLog:
-  # journal: needs no privilege. kmsg: for nodes without a journal; see docs/fleet.md.
+  # journal: needs no privilege, but the exporter could read the journal's other entries too.
+  # kmsg:    for nodes without a journal. It takes a privileged container, since Kubernetes has no
+  #          other way to open a node's device. The exporter keeps only CAP_SYSLOG, but
+  #          `kubectl exec` is root.
   source: journal
   # /run/log/journal on nodes that keep their journal only in memory.
   journalPath: /var/log/journal
@@ -40,7 +43,8 @@ web:
   serveIncidents: false
   # May hold $(NODE_NAME) and $(HOST_IP). Default: the node's name, with the port.
   externalUrl: ""
-  # A Secret with web.yml, for --web.config.file, and the files that it names.
+  # A Secret with web.yml, for --web.config.file, and the files that it names. With one, the
+  # kubelet probes only the port, so a stuck exporter raises its alert but is not restarted.
   configSecret: ""
   # https if that file has a tls_server_config.
   scheme: http
