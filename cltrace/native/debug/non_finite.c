@@ -94,6 +94,10 @@ static bool is_preset(const struct tracked *each) {
 
 static bool is_uploaded(const struct tracked *each) {
     enum source_kind kind = each->origin.kind;
+    /* SVM that no call has touched since it was made may hold anything. */
+    if (each->history.id && each->argument->is_svm && kind == FROM_UNSEEN &&
+        !memcmp(&each->origin.line, &each->argument->buffer->made, sizeof(struct line)))
+        return false;
     return each->history.id && is_float(each) &&
            (kind == FROM_UPLOAD || (kind == FROM_UNSEEN && !each->argument->is_writable));
 }
