@@ -47,9 +47,12 @@ def test_every_cause_is_in_the_docs(kind, page):
     assert [name for name in listed(kind) if f"`{name}`" not in text] == []
 
 
-@pytest.mark.parametrize("command", ["calls", "explain", "hazards", "sizes", "profile", "memory"])
+@pytest.mark.parametrize(
+    "command",
+    ["calls", "explain", "hazards", "sizes", "top", "profile", "memory", "diff", "replay"],
+)
 def test_every_json_field_is_in_the_docs(command):
-    text = (CHECKOUT / "docs" / "commands.md").read_text()
+    text = (CHECKOUT / "docs" / "json.md").read_text()
     fields = [path.split()[-1] for path in listed(f"json {command}") if "." not in path]
 
     assert [name for name in fields if f"`{name}`" not in text] == []

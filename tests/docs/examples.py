@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+TUTORIAL = CHECKOUT / "docs/start.md"
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 # An example that matches one of these is skipped, with what it needs as the reason.
@@ -50,6 +51,15 @@ def commands(page):
                     yield _example(page, content, block.start(2) + line.start(), text)
     for span in _INLINE.finditer(content):
         yield _example(page, content, span.start(), span[1])
+
+
+def transcripts(page):
+    """Each command of a console block, with the lines that it is shown to print."""
+    for block in _BLOCK.finditer(page.read_text()):
+        if block[1] == "console":
+            for part in re.split(r"^\$ ", block[2], flags=re.MULTILINE)[1:]:
+                command, *printed = part.splitlines()
+                yield command, printed
 
 
 def snippets(page):

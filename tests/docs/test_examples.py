@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.docs.examples import PAGES, commands, snippets
+from tests.docs.examples import PAGES, TUTORIAL, commands, snippets, transcripts
 from tests.support.capsules import make_capsule
 from tests.support.exporter import running_exporter
 from tests.support.programs import PRELUDE, Lab, clean_environment, cltrace
@@ -23,7 +24,7 @@ KERNEL_LOG = "[ 12.5] NVRM: Xid (PCI:0000:7f:00): 79, GPU has fallen off the bus
 SNIPPET_CONTEXT = "import cltrace\npixels = 1024\n"
 
 COMMANDS = [example for page in PAGES for example in commands(page)]
-SNIPPETS = [example for page in PAGES for example in snippets(page)]
+SNIPPETS = [example for page in PAGES if page != TUTORIAL for example in snippets(page)]
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +111,24 @@ def test_a_command_succeeds(example, recorded, environment, tmp_path):
 def test_a_snippet_succeeds(example, environment):
     context = "" if "import cltrace" in example.text else SNIPPET_CONTEXT
     succeeds([sys.executable, "-c", context + example.text], environment)
+
+
+def test_the_tutorial_prints_what_it_shows(environment, tmp_path):
+    (program,) = snippets(TUTORIAL)
+    (tmp_path / "app.py").write_text(program.text)
+    shutil.rmtree(tmp_path / "traces")
+    statuses = []
+
+    for command, shown in transcripts(TUTORIAL):
+        done = subprocess.run(
+            ["bash", "-c", f"ulimit -c 0; exec {command} 2>&1"],
+            env=environment,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        statuses.append(done.returncode)
+        printed = done.stdout.replace(f"{tmp_path}/", "").splitlines()
+        lasting = [line for line in shown if not line.startswith("  Where")]
+        assert [line for line in lasting if line not in printed] == [], done.stdout
+
+    assert statuses == [-signal.SIGSEGV, 0, 3]
