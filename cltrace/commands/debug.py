@@ -35,7 +35,7 @@ from cltrace.text import listed, plural
 _FOUND_SOMETHING = 3
 _OBSTACLES_SHOWN = 5
 _NO_PROOF = (
-    "it cannot know whether the results are right; `cltrace diff` shows where two such runs part"
+    "the checks cannot tell whether the results are right; to compare two runs, use `cltrace diff`"
 )
 
 
@@ -47,13 +47,14 @@ _NO_PROOF = (
     "kernels",
     metavar="NAME[:N]",
     multiple=True,
-    help="The heavy checks only for this kernel, or for its Nth launch. Repeatable.",
+    help="Check and save only this kernel's launches, or its Nth in each process. Repeat it, or "
+    "give a list with commas.",
 )
 @click.option(
     "--item",
     metavar="TEXT",
     callback=not_blank,
-    help="The heavy checks only for the items of cltrace.job() that have this text.",
+    help="Check and save only the launches for items of cltrace.job() that contain this text.",
 )
 @click.option(
     "--keep", is_flag=True, help="Keep the chosen launches' capsules, though they look healthy."
@@ -65,7 +66,7 @@ _NO_PROOF = (
     default=300,
     show_default=True,
     metavar="SECONDS",
-    help="For the replays that are left when the command has ended.",
+    help="The time limit for the replays that are left when the command has ended.",
 )
 @ignore_option
 @verbose_option
@@ -176,7 +177,8 @@ def _coverage(examiner: Examiner) -> list[str]:
     if others := sum(count for _, count in obstacles[_OBSTACLES_SHOWN:]):
         lines.append(f"{launches(others)} not replayed, for other reasons")
     if examiner.replayed:
-        lines.insert(0, f"replayed the edges of {launches(examiner.replayed)} on Oclgrind")
+        replayed = launches(examiner.replayed)
+        lines.insert(0, f"replayed the first and last work-group of {replayed} on Oclgrind")
     if kept := examiner.kept_though_healthy:
         lines.append(f"kept {listed([str(each) for each in kept], most=8)}")
     return lines

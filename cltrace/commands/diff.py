@@ -53,7 +53,8 @@ def _compare(a: Run, b: Run, tolerance: float | None, as_json: bool) -> bool:
     "--tolerance",
     metavar="R",
     callback=_parse_tolerance,
-    help=f"The relative difference that is taken for rounding. Default: {DEFAULT_TOLERANCE:g}.",
+    help=f"The relative difference that is taken for rounding. Default: {DEFAULT_TOLERANCE:g}, "
+    "and more for half floats.",
 )
 @json_option
 def command(first: Path, second: Path, tolerance: float | None, as_json: bool) -> None:

@@ -1,5 +1,9 @@
 """Whether a program went on from a refusal: the same call, asking no more, soon succeeded; or an
-installed library caught the error."""
+installed library caught the error.
+
+A launch must be of the same kernel, and any other call from the same Python function. A caught
+error is noticed when Python frees it, so a library that keeps it is not seen to recover.
+"""
 
 import numpy as np
 

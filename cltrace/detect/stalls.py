@@ -1,4 +1,9 @@
-"""Work that makes no progress, and gives no error."""
+"""Work that makes no progress, and gives no error.
+
+A stall shows as the oldest command of a queue that still reads as unfinished, as an open wait while
+nothing on its context ends, or as another call that stays inside the driver. A command behind a
+user event for which nobody waits is none.
+"""
 
 from dataclasses import replace
 

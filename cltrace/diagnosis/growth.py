@@ -1,4 +1,8 @@
-"""How much more input one run of a program had than another. No factor here is below 1."""
+"""How much more input one run of a program had than another. No factor here is below 1.
+
+The number of inputs comes from the jobs' runs, and their size from the jobs' `size`. Without those,
+both are guessed from the launches and transfers.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,7 @@
-"""Where the devices sat idle, by the line whose command they waited for."""
+"""Where the devices sat idle, by the line whose command they waited for.
+
+It is sampled, also with device timing. Time while the process was stopped does not count.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

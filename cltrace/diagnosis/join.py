@@ -1,4 +1,9 @@
-"""Which driver events belong to an incident: by device, by process and by time."""
+"""Which driver events belong to an incident: by device, by process and by time.
+
+If either PCI address is unknown, the event must name the process or come from the device vendor's
+driver, which is how a Mali, an Adreno or a VideoCore is joined. A mere fault that names another
+process is that process's own.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict

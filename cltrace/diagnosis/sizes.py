@@ -1,4 +1,9 @@
-"""Does failure depend on size? An exact test at every step between sizes, and a forecast."""
+"""Does failure depend on size? An exact test at every step between sizes, and a forecast.
+
+Sizes are grouped four to a doubling. The smallest p is multiplied by the number of steps that were
+tried for the kernel. The forecast fits run time as a power of size, over the largest sizes. It
+leaves out sizes with failures, since a kernel that the watchdog cut short has a false time.
+"""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,7 @@
-"""Ranks suspect kernels across an app's incidents."""
+"""Ranks suspect kernels across an app's incidents.
+
+Each kernel is scored by how likely the incidents are if it is the one that faults at random.
+"""
 
 import math
 from collections import Counter

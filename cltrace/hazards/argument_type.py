@@ -1,4 +1,8 @@
-"""A NumPy array or scalar has another type than the kernel declares."""
+"""A NumPy array or scalar has another type than the kernel declares.
+
+It is only possible for bytes, for floats or packed numbers that are taken as integer bits, and for
+a buffer that another kernel took as its own type, since programs do all of those on purpose.
+"""
 
 from dataclasses import dataclass
 

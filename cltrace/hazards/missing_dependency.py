@@ -1,4 +1,9 @@
-"""Two commands use the same memory, one of them writes, and nothing orders them."""
+"""Two commands use the same memory, one of them writes, and nothing orders them.
+
+It is only possible where the two may keep to different parts: a kernel against a transfer of a part
+of its argument, launches whose integer arguments may be offsets, a global offset, a rectangle, an
+image's region, or shared virtual memory.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""One run of a launch on Oclgrind."""
+"""One run of a launch on Oclgrind.
+
+Each argument gets a buffer of exactly its size, unless it overlaps another. Looking for races and
+uninitialised values takes about 50 bytes for each byte of a buffer, so it covers only their start.
+"""
 
 import math
 import os

@@ -1,4 +1,8 @@
-"""Is it the code or the device? In words that claim no more than the counts show."""
+"""Is it the code or the device? In words that claim no more than the counts show.
+
+One device is blamed only against another of its model and driver, and if chance is below 5% by
+Fisher's exact test. Another model may simply tolerate the kernel's mistake.
+"""
 
 from cltrace.capsule.model import Examination
 from cltrace.capsule.saved import is_bad_access

@@ -51,7 +51,7 @@ def elsewhere(lab, *arguments):
 def test_it_takes_the_device_s_branches_and_the_capsule_keeps_them(lab):
     done = debug(lab, NOTHING, LAUNCHES)
 
-    assert "replayed the edges of 2 first launches" in done.stderr
+    assert "replayed the first and last work-group of 2 first launches" in done.stderr
     (peek,) = verdicts(lab).values()
     assert (peek["confidence"], peek["source"]["line"]) == ("confirmed", 8)
     macros = launch_in(peek["capsule"]).macros
@@ -163,7 +163,7 @@ def test_pointers_within_svm_are_followed_to_a_real_overrun_and_no_other(walked)
     assert (found["confidence"], found["source"]["line"]) == ("confirmed", 7)
     assert "overshoot reads 16 bytes past the end of its argument `at`" in found["summary"]
     assert "checked every access of 5 launches" in done.stderr
-    assert "replayed the edges of 2 first launches" in done.stderr
+    assert "replayed the first and last work-group of 2 first launches" in done.stderr
 
 
 def test_svm_that_the_capsule_lacks_ends_the_replay(walked):

@@ -190,7 +190,10 @@ def test_a_healthy_run_passes_on_its_status_and_says_what_was_covered(lab):
     assert done.stdout == "[1.]\n"
     checked, held, typo, replayed, *_, last = done.stderr.splitlines()
     assert checked == "cltrace: checked every access of 3 of 4 launches"
-    assert replayed == "cltrace: replayed the edges of 2 first launches on Oclgrind"
+    assert (
+        replayed
+        == "cltrace: replayed the first and last work-group of 2 first launches on Oclgrind"
+    )
     assert "while a user event held work back" in held
     assert typo == "cltrace: the command has no kernel typo; it has scale"
     assert last == "cltrace: found nothing"

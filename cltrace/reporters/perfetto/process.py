@@ -1,4 +1,7 @@
-"""One process's tracks: its threads' calls, its queues' commands and its memory."""
+"""One process's tracks: its threads' calls, its queues' commands and its memory.
+
+Device times are moved onto the wall clock by taking a command as queued when its call began.
+"""
 
 from collections.abc import Container, Sequence
 

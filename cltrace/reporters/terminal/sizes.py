@@ -57,9 +57,13 @@ def _print_dimension(out: Console, name: str, dimension: Dimension) -> None:
     passed, failed = (
         format_size(name, s) for s in (dimension.largest_ok, dimension.smallest_failed)
     )
-    out.print(
-        f"  By {name}: the largest that passed is {passed}; the smallest that failed is {failed}."
-    )
+    passes = f"the largest that passed is {passed}"
+    if dimension.largest_ok is None:
+        passes = "none passed"
+    failures = f"the smallest that failed is {failed}"
+    if dimension.smallest_failed is None:
+        failures = "none failed"
+    out.print(f"  By {name}: {passes}; {failures}.")
     table = Table(box=None, padding=(0, 0, 0, 4), header_style="dim")
     for heading in ("up to", "device", "passed", "failed", "failure rate", "run time"):
         table.add_column(heading, justify="left" if heading == "device" else "right")
