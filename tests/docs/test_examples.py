@@ -22,6 +22,8 @@ APP = PRELUDE + "launch('blur').wait()\nfails(allocate, 0)\n"
 KERNEL_LOG = "[ 12.5] NVRM: Xid (PCI:0000:7f:00): 79, GPU has fallen off the bus.\n"
 # What a snippet may take from the text around it.
 SNIPPET_CONTEXT = "import cltrace\npixels = 1024\n"
+# The process and the time; and a death's confidence, which depends on the moment of the crash.
+VARYING = r"(?<=Where ).*|(?<=process_died,).*"
 
 COMMANDS = [example for page in PAGES for example in commands(page)]
 SNIPPETS = [example for page in PAGES if page != TUTORIAL for example in snippets(page)]
@@ -127,8 +129,8 @@ def test_the_tutorial_prints_what_it_shows(environment, tmp_path):
             text=True,
         )
         statuses.append(done.returncode)
-        printed = done.stdout.replace(f"{tmp_path}/", "").splitlines()
-        lasting = [line for line in shown if not line.startswith("  Where")]
+        printed = done.stdout.replace(f"{tmp_path}/", "")
+        lasting = [re.sub(VARYING, "", line) for line in shown]
         assert [line for line in lasting if line not in printed] == [], done.stdout
 
     assert statuses == [-signal.SIGSEGV, 0, 3]
