@@ -83,8 +83,9 @@ LAUNCHES = _add(
 )  # fmt: skip
 LAUNCH_FAILURES = _add(
     "launch_failures_total", COUNTER, "app device kernel dimension size_class cause",
-    "Failures by the size of the refused or suspect launch, and their incident's cause: unknown if "
-    "its records were lost. Echoes do not count.",
+    "Failures by the size of the refused or suspect launch, and by their incident's cause, which "
+    "is unknown if its records were lost. Errors that only follow from an earlier failure do not "
+    "count.",
     rare=True,
 )  # fmt: skip
 JOB_SECONDS = _add(
@@ -123,7 +124,10 @@ IN_FLIGHT = _add(
     "commands_in_flight", GAUGE, "app device", "Commands enqueued and not yet seen to end."
 )
 OLDEST_IN_FLIGHT = _add(
-    "oldest_command_age_seconds", GAUGE, "app device", "Time since the oldest of them was enqueued."
+    "oldest_command_age_seconds",
+    GAUGE,
+    "app device",
+    "Time since the oldest unfinished command was enqueued.",
 )
 DEVICE_INFO = _add(
     "device_info", GAUGE, "device name vendor platform driver_version opencl_version",
@@ -170,7 +174,8 @@ INCIDENT_INFO = _add(
 )  # fmt: skip
 INCIDENTS_RECOVERED = _add(
     "incidents_recovered", GAUGE, "app device cause",
-    "1 if the program recovered from each such incident of the last 15 minutes; else absent.",
+    "1 if the program recovered from each incident with this cause in the last 15 minutes. "
+    "Otherwise absent.",
 )  # fmt: skip
 INCIDENTS_WITH_RESET = _add(
     "incidents_with_reset_total", COUNTER, "app device",
@@ -208,8 +213,8 @@ HAZARDS = _add(
 STALLS = _add("stalls_in_progress", GAUGE, "app device", "Stalls that have not ended.")
 USUAL_STALLS = _add(
     "stalls_within_usual_time", GAUGE, "app device",
-    "Those of them whose kernel has finished such a run before, and has not yet taken twice as "
-    "long; absent if there is none.",
+    "Stalls whose kernel has finished such a run before, and has not yet taken twice as long. "
+    "Absent if there is none.",
 )  # fmt: skip
 LONGEST_RUN = _add(
     "kernel_longest_run_seconds", GAUGE, "app device kernel",
@@ -220,23 +225,24 @@ WATCHDOG = _add(
 )
 WATCHDOG_RATIO = _add(
     "kernel_watchdog_ratio", GAUGE, "app device kernel owner",
-    "That longest run as a share of the watchdog's limit; also of any other kernel above a half.",
+    "A kernel's longest recent run as a share of the watchdog's limit, for each app's slowest "
+    "kernel and any other above a half.",
 )  # fmt: skip
 
 # What the rules read.
 FAILING = _add(
     "failing", GAUGE, "app device owner cause incident confidence kernel size xid fatal",
-    "1 until 30 minutes after the last such incident from which the program did not recover, then "
-    "0. The labels from incident on describe the first of them, or a graver one. Only the latest "
-    "1,000 are kept.",
+    "1 until 30 minutes after the last incident with this cause from which the program did not "
+    "recover, then 0. The labels describe the first such incident, or a graver one. Only the "
+    "latest 1,000 series are kept.",
 )  # fmt: skip
 STALLED = _add(
     "stalled", GAUGE, "app device owner", "1 while a stall lasts beyond its usual time, then 0."
 )
 DEVICE_TROUBLE = _add(
     "device_trouble", GAUGE, "device kind action xid reason process",
-    "1 until 35 minutes after the last such driver event, then 0. For the kinds fault, setup and "
-    "unknown it is 5 minutes, and a lost device stays 1 while it is unusable.",
+    "1 until 35 minutes after the last driver event of this kind, then 0. For the kinds fault, "
+    "setup and unknown it is 5 minutes, and a lost device stays 1 while it is unusable.",
 )  # fmt: skip
 DEVICE_RESET = _add(
     "device_reset", GAUGE, "device app owner cause incident confidence kernel size xid process",
@@ -255,13 +261,13 @@ RECENT_HAZARDS = _add(
 )
 APP_FAILED = _add(
     "app_failed", GAUGE, "app device owner driver_version",
-    "For each app and device that met in the last hour: 1 if the app failed there, else 0. A "
+    "For each device on which an app ran in the last hour: 1 if the app failed there, else 0. A "
     "reset's bystander, a misuse, a slow kernel and a recovered error do not count.",
 )  # fmt: skip
 NEW_LAUNCHES = _add(
     "new_launches", GAUGE, "app kernel dimension size_class",
-    "A copy of each series of launches for its first 5 minutes, since rate() misses what a series "
-    "is born with. There is none while over 800 are that new.",
+    "A copy of each series of launches for its first 5 minutes, since rate() misses a series' "
+    "first value. Absent while over 800 series are that new.",
 )  # fmt: skip
 RECENT_SIZED_FAILURES = _add(
     "recent_failures_at_size", GAUGE, "app device owner kernel size_class",
@@ -269,7 +275,7 @@ RECENT_SIZED_FAILURES = _add(
 )  # fmt: skip
 RECENT_SIZED_LAUNCHES = _add(
     "recent_launches_at_size", GAUGE, "app device owner kernel size_class",
-    "The launches in that hour, for each series of those failures.",
+    "Launches in the last hour, for each series of recent failures by size.",
 )  # fmt: skip
 
 PROCESSES = _add("processes", GAUGE, "app", "Traced processes that are running.")
@@ -283,7 +289,8 @@ UNREADABLE_FILES = _add(
 )
 SOURCE_UP = _add(
     "source_up", GAUGE, "source",
-    "1 if it works: recordings, store, kernel_log, and nvml where there is an NVIDIA driver.",
+    "1 if the source works: recordings, store, kernel_log, and nvml where there is an NVIDIA "
+    "driver.",
 )  # fmt: skip
 LOG_LINES_LOST = _add(
     "kernel_log_lines_lost_total", COUNTER, "", "Kernel log records overwritten before being read."
@@ -298,11 +305,20 @@ DELIVERY_SENT = _add(
 )  # fmt: skip
 DELIVERY_LOST = _add(
     "delivery_lost_total", COUNTER, "destination",
-    "Those that were refused, left the store unsent, or left a full spool within a day.",
+    "Deliveries that the backend refused, that left the store unsent, or that left a full spool "
+    "within a day.",
 )  # fmt: skip
-DELIVERY_BACKLOG = _add("delivery_backlog", GAUGE, "destination", "Those that wait in the store.")
+DELIVERY_BACKLOG = _add(
+    "delivery_backlog",
+    GAUGE,
+    "destination",
+    "Incidents, revisions, hazards and driver events that wait to be delivered.",
+)
 DELIVERY_BACKLOG_AGE = _add(
-    "delivery_backlog_age_seconds", GAUGE, "destination", "How long the oldest of them has waited."
+    "delivery_backlog_age_seconds",
+    GAUGE,
+    "destination",
+    "How long the oldest undelivered entry has waited.",
 )
 SERIES_USED = _add(
     "series_used_ratio", GAUGE, "", "How near the fullest metric or label is to its cap, 0 to 1."
