@@ -20,6 +20,7 @@ _FIRST = "tests/service/test_install.py"
 _SLOW = (
     "tests/dashboards/test_rules.py",
     "tests/demo/",
+    "tests/instrument/test_random_kernels.py",
     "tests/deploy/",
     "tests/faults/test_floods.py",
     "tests/faults/test_kills.py",

@@ -34,6 +34,7 @@ def read(buffer, dtype=np.float32):
     cl.enqueue_copy(queue, array, buffer)
     return array
 """
+UNCHECKED = {"_CLTRACE_PYTHON": "/none"}  # no rewriter starts, so launches get guard zones
 SCALE = "kernel void scale(global float *data, float by) { data[get_global_id(0)] *= by; }"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cltrace.replay.examine import examine
-from tests.debug.running import debug, launch_in, serve
+from tests.debug.running import UNCHECKED, debug, launch_in, serve
 from tests.hazards.found import hazards
 from tests.support.capsules import make_capsule
 from tests.support.programs import Lab, clean_environment, cltrace
@@ -32,7 +32,6 @@ fill(queue, (8,), None, ones(8))
 look(queue, (1,), None, ones(8))
 peek(queue, (1,), None, ones(8))
 """
-UNCHECKED = {"_CLTRACE_PYTHON": "/none"}
 NOTHING = "kernel void nothing() {}"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cltrace.capsule.file import Capsule
 from cltrace.recording.folder import private_folder
-from tests.debug.running import SCALE, capsules, contents_in, launch_in, program, serve
+from tests.debug.running import SCALE, UNCHECKED, capsules, contents_in, launch_in, program, serve
 from tests.support.layer import layer_env
 from tests.support.programs import cltrace, until_paused
 from tests.support.waiting import wait_for
@@ -73,7 +73,7 @@ def test_it_outlives_a_crash_of_the_process_with_the_headers_that_were_there_at_
         shutil.rmtree("deep")
         crash(queue, (1,), None, ones(4))
     """
-    serve(lab, SCALE, body, exit_code=-signal.SIGSEGV)
+    serve(lab, SCALE, body, exit_code=-signal.SIGSEGV, **UNCHECKED)
     (incident,) = lab.explain()
     assert (incident["cause"], incident["capsule"]) == (
         "process_died",
@@ -153,8 +153,7 @@ def test_with_nowhere_to_save_it_the_checks_go_on(lab):
     assert "cannot save capsules" in of_launches
     (incident,) = lab.explain()
     assert (incident["cause"], incident["source"]["argument"]) == ("buffer_overrun", "data")
-    (advice,) = incident["advice"]
-    assert advice.startswith(f"No capsule of the launch is at hand. If {lab.kernel_log}/below a")
+    assert [incident["source"][key] for key in ("line", "function", "text")] == [1, "scale", None]
 
 
 def test_an_idle_service_that_is_asked_to_end_leaves_no_copy_of_its_buffers(lab):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.debug.running import SCALE, capsules, program, serve
+from tests.debug.running import SCALE, UNCHECKED, capsules, program, serve
 from tests.support.exporter import running_exporter
 from tests.support.layer import layer_env
 
@@ -137,7 +137,7 @@ def test_small_stray_writes_are_caught_at_their_own_launch_and_reach_the_exporte
             meant(queue, (9,), None, ones(8, np.int32))
     """
     with running_exporter(lab) as exporter:
-        serve(lab, STRAYS, body)
+        serve(lab, STRAYS, body, **UNCHECKED)
         exporter.wait_for("cltrace_incidents_total", 4, cause="buffer_overrun")
         assert exporter.value("cltrace_unreadable_files") == 0  # the capsules lie there too
     from_files, from_store = lab.explain(), lab.explain(path=lab.state)

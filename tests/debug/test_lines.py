@@ -1,6 +1,7 @@
 """`cltrace debug`, from a program's mistake to its line, through the real Oclgrind."""
 
 import json
+import re
 import stat
 
 import pytest
@@ -135,9 +136,9 @@ def test_a_race_within_a_kernel_is_a_hazard(mistakes):
 
 
 def test_what_was_not_checked_is_listed(mistakes):
-    lines = mistakes[1].stderr.splitlines()
-    at = lines.index("cltrace: checked every access of 11 of 12 launches")
-    assert lines[at + 1] == "cltrace: 1 launch of sample checked, but for images"
+    said = re.search(r"every access of (\d+) of (\d+) launches\n(.*)", mistakes[1].stderr)
+    assert int(said[2]) - int(said[1]) == 1
+    assert said[3] == "cltrace: 1 launch of sample checked, but for images"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.debug.running import SCALE, capsules, debug, launch_in, serve
+from tests.debug.running import SCALE, UNCHECKED, capsules, debug, launch_in, serve
 from tests.support.programs import Lab, cltrace
 from tests.support.scale import scaled
 
@@ -137,7 +137,7 @@ def test_a_rewriter_that_fails_costs_only_the_checks_and_is_never_noticed(lab, d
         except ChildProcessError:
             print("no child")
     """
-    serve(lab, SCALE, "scale(queue, (9,), None, ones(9), np.float32(2))", CLTRACE_DISABLE=1)
+    serve(lab, SCALE, body, CLTRACE_DIR=lab.place / "earlier", **UNCHECKED)
     done = serve(lab, SCALE, body, **rewriter_that(lab, does))  # PoCL now starts no linker
 
     said = cltrace("debug", "--dir", lab.folder, exit_code=3)

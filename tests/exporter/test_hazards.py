@@ -52,7 +52,7 @@ def test_the_page_the_state_folder_and_the_recordings_agree(lab):
         process.end()
     limit = ("--watchdog-seconds", 2)
     expected = json.loads(cltrace("hazards", lab.folder, "--json", *limit).stdout)
-    with running_exporter(lab, *limit) as exporter:
+    with running_exporter(lab, *limit, "--node-name", "test") as exporter:
         exporter.wait_until_read(lab)
 
         assert sorted(each["processes"] for each in expected) == [1, 1, 2, 2]

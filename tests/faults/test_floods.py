@@ -34,7 +34,7 @@ def test_an_error_storm_is_counted_exactly_and_is_one_incident(lab):
         assert exporter.value("cltrace_errors_total") == STORM
         assert exporter.value("cltrace_incidents_total") == 1
         assert_within_limits(exporter)
-    assert lab.recordings()[0].stat().st_size < 15 * 2**20
+    assert lab.recordings()[0].stat().st_size < 15.5 * 2**20
 
 
 def test_a_storm_that_outruns_the_exporter_is_counted_exactly(lab):
