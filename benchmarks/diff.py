@@ -70,7 +70,8 @@ def _write_run(
             for name in ("inputs", "outputs", "written_outputs"):
                 steps[name] = work + bool(rounding)
             steps["summary"]["checksum"] = steps["outputs"]
-            steps["summary"]["blocks"] *= 1 + rounding
+            for name in ("blocks", "below"):
+                steps["summary"][name] *= 1 + rounding
             file.write(steps.tobytes())
 
 

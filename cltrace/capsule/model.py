@@ -30,6 +30,7 @@ DATA_RACE, UNINITIALISED_VALUE = "data_race", "uninitialised_value"
 NON_FINITE = "non_finite"
 # Where NaN or Inf came from. With any other source, only a replay can show that it made them.
 BY_KERNEL, BY_SCALAR, BY_UPLOAD = "kernel", "scalar", "upload"
+BY_UNTYPED = "untyped"  # the kernel, or an input such as a struct, whose floats cannot be counted
 OPERATION, STORE, MEANT = "operation", "store", "meant"
 
 
@@ -174,9 +175,9 @@ class NonFinite(Placed):
     position: int  # of the argument that has them
     nans: int
     infinities: int
-    carrier: int = 0  # the position of the scalar, if that is their source
+    carrier: int = 0  # the position of the scalar or untyped input, if that may be their source
     may_be_meant: bool = False  # the source has NAN or its like, or unwritten memory had some
-    reads_unwritten: bool = False  # transfers had filled only a part of some buffer
+    reads_unwritten: bool = False  # some buffer had been written only in part, or an input never
     trace: ValueTrace | None = None  # added by `cltrace debug`
 
 

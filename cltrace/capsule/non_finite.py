@@ -5,6 +5,7 @@ from dataclasses import replace
 from cltrace.capsule.model import (
     BY_KERNEL,
     BY_SCALAR,
+    BY_UNTYPED,
     BY_UPLOAD,
     MEANT,
     NON_FINITE,
@@ -21,11 +22,12 @@ from cltrace.text import plural
 def confidence_of(found: NonFinite) -> str | None:
     """None if there is nothing to report."""
     how = found.trace and found.trace.how
-    if how == MEANT or (how == STORE and found.may_be_meant and found.source == BY_KERNEL):
+    is_only_stored = how == STORE and found.source in (BY_KERNEL, BY_UNTYPED)
+    if how == MEANT or (is_only_stored and found.may_be_meant):
         return None
     if how == OPERATION or (found.source == BY_KERNEL and not found.may_be_meant):
         return POSSIBLE if found.reads_unwritten else LIKELY
-    return POSSIBLE if found.source in (BY_KERNEL, BY_SCALAR, BY_UPLOAD) else None
+    return POSSIBLE if found.source in (BY_KERNEL, BY_SCALAR, BY_UNTYPED, BY_UPLOAD) else None
 
 
 def _is_made_here(found: NonFinite) -> bool:
@@ -59,8 +61,10 @@ def summary(launch: Launch, found: NonFinite) -> str:
         upload = f"the upload at {found.where}" if found.where else "an upload"
         return f"{launch.kernel} was given {values} in {name}, by {upload}"
     if not _is_made_here(found):
-        scalar = _name(launch, found.carrier)
-        return f"{launch.kernel} wrote {values} to {name}, and its scalar {scalar} is not finite"
+        wrote, carrier = f"{launch.kernel} wrote {values} to {name}", _name(launch, found.carrier)
+        if found.source == BY_UNTYPED:
+            return f"{wrote}, which may have come in with {carrier}, whose type is not a number's"
+        return f"{wrote}, and its scalar {carrier} is not finite"
     if found.source != BY_KERNEL or (found.trace and found.trace.has_meant_ones):
         return f"{launch.kernel} left {values} in {name}, and made some from finite operands"
     return f"{launch.kernel} made {values} in {name}, from finite inputs"
@@ -75,7 +79,7 @@ def evidence(found: NonFinite) -> list[str]:
     elif not at and found.source != BY_UPLOAD:
         lines.append("The launch has not been replayed yet, so there is no line.")
     if found.reads_unwritten and _is_made_here(found):
-        lines.append("Part of a buffer had never been written, so they may lie in its padding.")
+        lines.append("Some of its memory had never been written, so they may come from there.")
     return lines
 
 
@@ -89,6 +93,8 @@ def advice(found: NonFinite) -> str:
     stays = f" They stay without {at.fast_math}." if at and at.without_fast_math else ""
     if found.source == BY_UPLOAD:
         return "Unless they are a mask, find where the host's array got them."
+    if found.source == BY_UNTYPED and not _is_made_here(found):
+        return "Unless that is meant, look for them in that argument, and then in the kernel."
     if not _is_made_here(found):
         return "Unless that is meant, find where the host computed the scalar."
     return (

@@ -1,19 +1,23 @@
 """How far apart two buffers are, by their summaries: 0 for the same values, and 1 for unlike ones.
 
 A block's mixed sum gives each value a weight of its own, so the two sums differ by about the length
-of the vector of errors. That is held against the length of the vector of values.
+of the vector of errors. That is held against the length of the vector of values. Large markers, such
+as those of dead pixels, would be all of that length, so the other values are also measured alone.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cltrace.diff.records import BLOCKS, GREATEST, LEAST, MAGNITUDES, MIXED, Summaries
+from cltrace.diff.records import BLOCKS, GREATEST, LEAST, LIMITS, MAGNITUDES, MIXED, Summaries
 from cltrace.diff.run import Addresses, Run, beside
 
 Reals = NDArray[np.float64]
 _TYPICAL_WEIGHT = 1.53  # they lie between 1 and 2, with either sign
+_NOISE = 1e-6  # of the largest value
 
 
 def _with_floor(scales: Reals) -> Reals:
@@ -24,17 +28,46 @@ def _with_floor(scales: Reals) -> Reals:
     return np.maximum(scales, floors)
 
 
+def _of_blocks(*blocks: Reals) -> Reals:
+    first, second = (np.ascontiguousarray(each.transpose(2, 0, 1), float) for each in blocks)
+    gaps, sizes = abs(first - second), np.maximum(abs(first), abs(second))
+    largest = _with_floor(np.maximum(sizes[LEAST], sizes[GREATEST]))
+    magnitudes = _with_floor(sizes[MAGNITUDES])
+    length = np.sqrt(largest) * np.sqrt(magnitudes) * _TYPICAL_WEIGHT
+    of_sums = np.fmax(gaps[MAGNITUDES] / magnitudes, gaps[MIXED] / length)
+    has_sums = np.isfinite(sizes[MAGNITUDES] + sizes[MIXED])  # else they have overflowed
+    of_extremes = np.maximum(gaps[LEAST], gaps[GREATEST]) / largest
+    found: Reals = np.fmin(np.fmax(np.fmax(of_extremes, of_sums * has_sums), 0), 1)
+    return found
+
+
+def _marked(a: Summaries, b: Summaries) -> Iterator[tuple[NDArray[np.intp], int]]:
+    """The rows that have markers, for each limit that parts those from the other values.
+
+    A marker is an extreme that both runs have in several blocks, well clear of the other values.
+    """
+    ends = np.stack([each["blocks"][..., [LEAST, GREATEST]] * [-1, 1] for each in (a, b)])
+    extremes = ends.max(axis=2)  # by run, row and end
+    is_repeated = ((ends == extremes[:, :, None]).sum(axis=2) > 1).all(axis=0)
+    is_marker, sizes = is_repeated & (extremes[0] == extremes[1]), extremes.max(axis=0)
+    for which, (limit, above) in enumerate(pairwise((*LIMITS, np.inf))):
+        marker = np.where(is_marker & (sizes >= limit) & (sizes < above), sizes, 0).max(axis=1)
+        rows = np.flatnonzero((marker > 0) & (is_marker | (sizes < limit)).all(axis=1))
+        others = np.stack([each["below"][rows, :, which, -1].max(axis=1) for each in (a, b)])
+        is_clear = others.min(axis=0) < limit / 2
+        if above < np.inf:  # results of this size are common, as are peaks with noise around them
+            is_clear &= others.max(axis=0) > marker[rows] * _NOISE
+        if is_clear.any():
+            yield rows[is_clear], which
+
+
 def by_block(a: Summaries, b: Summaries) -> Reals:
-    first, second = (np.ascontiguousarray(each["blocks"].transpose(2, 0, 1)) for each in (a, b))
     with np.errstate(all="ignore"):
-        gaps, sizes = abs(first - second), np.maximum(abs(first), abs(second))
-        largest = _with_floor(np.maximum(sizes[LEAST], sizes[GREATEST]))
-        magnitudes = _with_floor(sizes[MAGNITUDES])
-        length = np.sqrt(largest) * np.sqrt(magnitudes) * _TYPICAL_WEIGHT
-        of_sums = np.fmax(gaps[MAGNITUDES] / magnitudes, gaps[MIXED] / length)
-        has_sums = np.isfinite(sizes[MAGNITUDES] + sizes[MIXED])  # else they have overflowed
-        of_extremes = np.maximum(gaps[LEAST], gaps[GREATEST]) / largest
-        found: Reals = np.fmin(np.fmax(np.fmax(of_extremes, of_sums * has_sums), 0), 1)
+        found = _of_blocks(a["blocks"], b["blocks"])
+        for rows, which in _marked(a, b):
+            # The largest magnitude stands for both extremes.
+            others = (each["below"][rows, :, which][..., [0, 1, 2, 2]] for each in (a, b))
+            found[rows] = np.maximum(found[rows], _of_blocks(*others))
     return found
 
 

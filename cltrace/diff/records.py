@@ -6,8 +6,9 @@ and a reader skips the kinds that it does not know. A SOURCE and a KERNEL are JS
 
 A SUMMARY has the count and type of a buffer's values, what wrote them last, a checksum, and the
 counts of NaN and Inf. Each of its blocks has the sum of magnitudes, a sum with a weight for each
-index, the least and the greatest. `written_only` may name a second summary, which leaves out what
-nothing has written.
+index, the least and the greatest. `below` has those two sums and the largest magnitude for only the
+values below each of `LIMITS` in magnitude. `written_only` may name a second summary, which leaves
+out what nothing has written.
 """
 
 import struct
@@ -28,6 +29,7 @@ SUFFIX = ".summary"
 FILE_HEAD = struct.Struct("<8sQ")
 RECORD_HEAD = struct.Struct("<II")  # its whole size, and its kind
 BLOCKS = 16
+LIMITS = 2.0**13, 2.0**30  # just under markers such as -9999 and 65535, and 2**31 and 1e30
 FIRST_FLOAT = list(ELEMENTS).index("half")
 IS_KNOWN, IS_PADDED, HIDES_UNWRITTEN = 1, 2, 4
 
@@ -57,6 +59,7 @@ SUMMARY = np.dtype(
         *((name, "<u2") for name in ("element", "flags", "origin", "unused")),
         *((name, "<u8") for name in ("checksum", "nans", "infinities")),
         ("blocks", "<f8", (BLOCKS, 4)),
+        ("below", "<f4", (BLOCKS, len(LIMITS), 3)),
     ]
 )
 MAGNITUDES, MIXED, LEAST, GREATEST = range(4)

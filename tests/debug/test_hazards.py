@@ -147,9 +147,10 @@ def test_a_host_array_that_changes_before_its_write_is_known_to_have_ended(lab):
         square = dict(buffer_origin=(0, 0), host_origin=(16, 2), region=(16, 4))
         square |= dict(buffer_pitches=(128,), host_pitches=(128,))
         pending = write(**square); host[2:6, 8:] += 1; queue.finish()
-        pending, ended = write(), threading.Event()
-        pending.set_callback(0, lambda _: ended.set())
-        queue.flush(); ended.wait(); host += 1; queue.finish()
+        for _ in range(5):
+            pending, ended = write(), threading.Event()
+            pending.set_callback(0, lambda _: ended.set())
+            queue.flush(); ended.wait(); host += 1; queue.finish()
 
         pending = cl.enqueue_copy(queue, data, host, is_blocking=False)  # wrong
         host[31, 31] = 0; pending.wait()

@@ -22,6 +22,10 @@ kernel void gain(global float *data, float by) { data[I] *= by; }
 kernel void fill(global float *out, float with) { out[I] = with; }
 kernel void least(global const float *in, global float *best) { best[0] = fmin(best[0], in[I]); }
 kernel void skip(global const float *in, global float *out) { out[I] = isnan(in[I]) ? 0 : in[I]; }
+typedef struct { float x; int id; } point;
+kernel void by_value(point p, global float *out) { out[I] = p.x; }
+kernel void field(global const point *in, global float *out) { out[I] = in[I].x; }
+kernel void spare(global const float *unused, global float *data) { data[I] = log(-data[I]); }
 """
 ARRAYS = """
 n, f4, nan = 64, np.float32, np.float32("nan")
@@ -77,15 +81,22 @@ def test_the_recorder_keeps_no_capsule_of_fills_masks_minima_or_unwritten_memory
         with cltrace.expected_errors():
             run(absorb, ones(n), blank(), f4(5))
 
-        # These two are not meant.
+        # These may not be meant.
         run(skip, ones(n), blank())
         run(skip, spoiled(), blank())
         run(gain, ones(n), nan)
+        run(by_value, (points := np.array([(nan, 1)] * n, "f4,i4"))[0], blank())
+        run(field, filled(points), blank())
+        run(spare, cl.Buffer(context, 0, 4), ones(n))
     """
     serve(lab, KERNELS, ARRAYS + body.replace("\n        ", "\n"))
 
     found = {each["kernels"][0]: each for each in found_in(lab)}
-    assert capsules(lab.folder) == ["gain-1.capsule", "skip-1.capsule"]
+    kept = ["by_value", "field", "gain", "skip", "spare"]
+    assert capsules(lab.folder) == [f"{each}-1.capsule" for each in kept]
+    assert "may have come in with `p`, whose type" in found["by_value"]["summary"]
+    assert "may have come in with `in`, whose type" in found["field"]["summary"]
+    assert "spare made 64 NaN values in `data`" in found["spare"]["summary"]
     assert {each["confidence"] for each in found.values()} == {"possible"}
     assert "skip was given 1 NaN value in `in`, by the upload at " in found["skip"]["summary"]
     assert "and its scalar `by` is not finite" in found["gain"]["summary"]
@@ -127,6 +138,8 @@ def note(line):
         (BY_KERNEL, False, {}, "", None, "likely"),
         (BY_SCALAR, False, {"UNEXPLAINED NaN": 9}, MEANT, None, None),
         (BY_SCALAR, False, {"UNEXPLAINED NaN": 9, "PASSED_ON NaN": 2}, "", 2, "possible"),
+        ("untyped", False, {"UNEXPLAINED NaN": 9}, STORE, 9, "possible"),
+        ("untyped", False, {"STORED NaN": 4}, OPERATION, 4, "likely"),
         ("unknown", False, {"UNEXPLAINED NaN": 9}, STORE, 9, None),
         ("unknown", False, {"STORED NaN": 4}, OPERATION, 4, "likely"),
     ],

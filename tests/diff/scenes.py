@@ -157,6 +157,32 @@ def unwritten_and_wrong():
 def unwritten_and_read():
     run(add, N, frame(80), dirty())
 
+def marked(low, high, values):
+    values[::5], values[1::1000] = low, high
+    scaled(filled(values), by=1)
+
+def varied(by):
+    return np.random.default_rng(0).random(N, f4) * f4(by if B else 1)
+
+@scene
+def dead_pixels():
+    marked(0, 2**32, varied(1.01))
+
+@scene
+def markers_at_both_ends():
+    marked(-1e30, 3e38, varied(1.01))
+
+@scene
+def small_markers():
+    marked(-9999, 65535, varied(1.01))
+
+@scene
+def markers_and_rounding():
+    values = varied(1 + 2**-22)
+    values[::3] = 1e-8 * B
+    marked(-1e30, 2**32, values)
+    marked(0, 65536, varied(3) * f4(1e-3))  # peaks, and noise
+
 @scene
 def every_kind():
     values = np.linspace(-3, 5, 4 * 9001)

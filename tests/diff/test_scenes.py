@@ -67,6 +67,15 @@ def test_rounding_is_not_identical_and_not_beyond_the_tolerance(folders, scene):
     assert beyond(folders(scene), "--tolerance", "1e-8")["kernel"] == "unsteady"
 
 
+@pytest.mark.parametrize("scene", ["dead_pixels", "markers_at_both_ends", "small_markers"])
+def test_large_markers_do_not_hide_a_difference(folders, scene):
+    assert 0.009 < beyond(folders(scene))["relative"] < 0.03
+
+
+def test_rounding_beside_markers_is_within_the_tolerance(folders):
+    assert diff(folders("markers_and_rounding"), exit_code=0)["first_unequal"]
+
+
 def test_rounding_does_not_bury_a_later_difference(folders):
     found = diff(folders("rounding_then_wrong"), exit_code=3)
     first, real = found["first_unequal"], found["first_beyond_tolerance"]

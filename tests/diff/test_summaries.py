@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cltrace.diff.folders import KEPT_RUNS, files_of, finish_run, runs_in
-from cltrace.diff.records import GREATEST, IS_KNOWN, LEAST, MAGNITUDES
+from cltrace.diff.records import GREATEST, IS_KNOWN, LEAST, LIMITS, MAGNITUDES
 from cltrace.diff.run import Run
 from tests.debug.running import SCALE, serve
 from tests.support.programs import cltrace
@@ -41,6 +41,9 @@ def test_the_scan_agrees_with_numpy_on_every_kind_of_number(folders):
             part = part[np.isfinite(part)]
             assert block[MAGNITUDES] == pytest.approx(abs(part).sum(), rel=1e-5)
             assert (block[LEAST], block[GREATEST]) == (part.min(), part.max())
+            for limit, below in zip(LIMITS, summary["below"][start // length], strict=True):
+                kept = abs(part[abs(part) < limit])
+                assert below[::2] == pytest.approx([kept.sum(), kept.max(initial=0)], rel=1e-5)
 
 
 def test_summaries_are_private(scenes):

@@ -110,6 +110,20 @@ static enum finiteness worst_of(const struct tracked *each) {
     return is_value ? elements_worst(each->elements, scalar->bytes, scalar->size) : IS_FINITE;
 }
 
+/* Such as a struct, whose floats no scan has seen. */
+static bool may_hide_some(const struct tracked *each) {
+    const struct checked_argument *argument = each->argument;
+    if (each->elements.is_known) return false;
+    if (each->history.id) return each->origin.kind != FROM_NOTHING;
+    if (argument->buffer || argument->unsaved || argument->sampler[1] || !argument->scalar.bytes)
+        return false;
+    for (const struct element *kind = element_kinds; kind < element_kinds + ELEMENT_KINDS; kind++)
+        if (elements_worst((struct elements){.kind = kind}, argument->scalar.bytes,
+                           argument->scalar.size) != IS_FINITE)
+            return true;
+    return false;
+}
+
 /* The output with NaN, or else with Inf. */
 static const struct tracked *worst_output(const struct check *check, const struct tracked *all) {
     const struct tracked *found = NULL;
@@ -152,11 +166,17 @@ static struct non_finite from_launch(const struct check *check, const struct tra
     const struct stored *after = &output->history.stored;
     struct non_finite found = about(all, output, after, "kernel"), none = {0};
     bool has_other_memory = false, is_unproven = false;
+    const struct tracked *untyped = NULL;
     for (const struct tracked *each = all; each < all + check->count; each++) {
-        bool is_input = each->history.id && !each->argument->is_writable;
-        if (is_input && each->origin.kind == FROM_NOTHING) return none;
+        /* It may be a placeholder, which the kernel does not read. */
+        bool is_blank_input =
+            each->history.id && !each->argument->is_writable && each->origin.kind == FROM_NOTHING;
+        if (is_blank_input && each->before.hides_non_finite &&
+            each->argument->size / each->elements.kind->size >= count_in(after))
+            return none;
+        if (!untyped && may_hide_some(each)) untyped = each;
         has_other_memory |= each->history.id && each != output;
-        found.reads_unwritten |= each->is_partly_written;
+        found.reads_unwritten |= each->is_partly_written || is_blank_input;
         found.may_be_meant |= each->before.hides_non_finite;
         enum finiteness worst = worst_of(each);
         if (worst == IS_FINITE) continue;
@@ -173,6 +193,10 @@ static struct non_finite from_launch(const struct check *check, const struct tra
     bool only_fills = !has_other_memory && output->origin.kind == FROM_NOTHING;
     if (only_fills && (is_from_scalar || is_unproven)) return none;
     if (is_unproven && !is_from_scalar) found.source = "unknown";
+    if (untyped && !is_unproven && !is_from_scalar) {
+        found.source = "untyped";
+        found.carrier = (uint32_t)(untyped - all);
+    }
     return found;
 }
 

@@ -79,9 +79,18 @@ static double value_of(const struct scan *scan, union real real) {
     return kind->size == 8 && kind->exponent ? real.wide : real.narrow;
 }
 
+static void add_below(struct below *sums, const struct below *more) {
+    for (size_t i = 0; i < LIMITS; i++) {
+        sums[i].magnitudes += more[i].magnitudes;
+        sums[i].mixed += more[i].mixed;
+        if (more[i].largest > sums[i].largest) sums[i].largest = more[i].largest;
+    }
+}
+
 static const struct part *add_up(struct scan *scan, const struct part *part) {
     struct summary *summary = &scan->summary;
-    scan->masked = summary->checksum = summary->nans = summary->infinities = 0;
+    scan->masked = 0;
+    *summary = (struct summary){0};
     for (struct block *block = summary->blocks; block < summary->blocks + MAX_BLOCKS; block++) {
         *block = (struct block){0, 0, INFINITY, -INFINITY};
         for (size_t left = groups_for_a_block(scan); left--; part++) {
@@ -91,6 +100,7 @@ static const struct part *add_up(struct scan *scan, const struct part *part) {
             scan->masked += part->masked;
             block->magnitudes += value_of(scan, part->magnitudes);
             block->mixed += value_of(scan, part->mixed);
+            add_below(summary->below[block - summary->blocks], part->below);
             double least = value_of(scan, part->least), greatest = value_of(scan, part->greatest);
             if (least < block->least) block->least = least;
             if (greatest > block->greatest) block->greatest = greatest;

@@ -4,7 +4,12 @@
 #include "debug/check.h"
 #include "debug/elements.h"
 
-enum { MAX_BLOCKS = 16 };
+enum { MAX_BLOCKS = 16, LIMITS = 2 };
+
+/* Of the values below a limit in magnitude, 2^13 or 2^30: larger ones may be markers. */
+struct below {
+    float magnitudes, mixed, largest;
+};
 
 /* As it is stored. The blocks leave out the values that are not finite. */
 struct summary {
@@ -13,6 +18,7 @@ struct summary {
         double magnitudes, mixed; /* sums: of absolute values, and with a weight for each index */
         double least, greatest;
     } blocks[MAX_BLOCKS];
+    struct below below[MAX_BLOCKS][LIMITS];
 };
 
 struct scan {

@@ -3,6 +3,7 @@
 
 #include "debug/check.h"
 #include "debug/elements.h"
+#include "debug/scan.h"
 
 enum { MAX_GROUPS = 1024, SCANS_AT_ONCE = 8 };
 
@@ -13,6 +14,7 @@ struct part {
         float narrow;
         double wide;
     } magnitudes, mixed, least, greatest;
+    struct below below[LIMITS];
 };
 
 struct scan_kernel {

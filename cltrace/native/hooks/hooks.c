@@ -273,6 +273,8 @@ INLINED void run(struct call *call, const struct signature *hook) {
         bool is_wait = call->slot == SLOT_clWaitForEvents;
         if (hook->api && (is_wait || process_records())) read_arguments(call, hook);
         if (steps_of(hook)->before) steps_of(hook)->before(call);
+        /* Already now, since the callback may run before this call returns. */
+        if (steps_of(hook)->before == before_callback && recorder.debugs) debug_note_call(call);
         bool may_record = hook->api || steps_of(hook)->before == before_release_buffer;
         bool is_recorded =
             may_record && call->body.begin.api && (header || is_wait) && process_records();
