@@ -14,6 +14,7 @@ from cltrace.diff.pairing import Pairing
 from cltrace.diff.report import DiffReport
 from cltrace.diff.run import Run
 from cltrace.errors import CltraceError
+from cltrace.text import plural
 
 _FOLDER = click.Path(path_type=Path, readable=False)
 
@@ -31,8 +32,15 @@ def _parse_tolerance(_: click.Context, __: click.Parameter, given: str | None) -
     return number
 
 
-def _compare(a: Run, b: Run, tolerance: float | None, as_json: bool) -> bool:
+def _compare(a: Run, b: Run, tolerance: float | None, as_json: bool) -> int:
+    """Gives the exit status."""
     with closing(Pairing(a, b)) as pairing:
+        for run, launches in zip((a, b), pairing.launches, strict=True):
+            if run.is_cut and not pairing.pairs:
+                after = f"after {plural(launches, 'launch', 'launches')}"
+                raise CltraceError(
+                    f"{run.folder}: its summaries are cut short {after}, so nothing can be compared"
+                )
         if not pairing.pairs:
             raise CltraceError("the two runs have no launch in common, so nothing can be compared")
         limit = DEFAULT_TOLERANCE if tolerance is None else tolerance
@@ -43,7 +51,7 @@ def _compare(a: Run, b: Run, tolerance: float | None, as_json: bool) -> bool:
             print_json(report.plain())
         else:
             click.echo("\n".join(report.lines()))
-    return comparison.first_beyond is not None
+    return GATE_TRIPPED if comparison.first_beyond else int(not comparison.is_whole)
 
 
 @click.command()
@@ -61,13 +69,14 @@ def command(first: Path, second: Path, tolerance: float | None, as_json: bool) -
     """Name the first launch whose output differs between two runs, and say why it does.
 
     A and B are folders of `cltrace debug --dir`. The latest run in each is taken, or the last
-    two of a folder that is given twice. It exits with 3 if an output is beyond the tolerance.
+    two of a folder that is given twice. It exits with 3 if an output is beyond the tolerance,
+    or else with 1 if some launches could not be compared.
     """
     one, other = choose_runs(first, second)
     with closing(Run(one, "A")) as a, closing(Run(other, "B")) as b:
         try:
-            is_beyond = _compare(a, b, tolerance, as_json)
+            status = _compare(a, b, tolerance, as_json)
         except sqlite3.OperationalError as error:
             raise CltraceError(f"cannot sort the launches in TMPDIR ({error})") from error
-    if is_beyond:
-        raise SystemExit(GATE_TRIPPED)
+    if status:
+        raise SystemExit(status)

@@ -6,15 +6,16 @@ from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cltrace.capsule.numbers import ROUNDING_OF_HALVES
-from cltrace.diff.distance import Distances, have_same_shape, measure
+from cltrace.diff.distance import Distances, by_block, have_same_shape, measure
 from cltrace.diff.pairing import Pair, Pairing
 from cltrace.diff.reasons import Cause, Reason, Sides, reasons_for
-from cltrace.diff.records import FIRST_FLOAT, IS_KNOWN, Summaries
+from cltrace.diff.records import BLOCKS, FIRST_FLOAT, IS_KNOWN, Origin, Summaries
 from cltrace.diff.run import Run
 
-_AT_ONCE = 2048
+_AT_ONCE, _MOST_PADDED = 2048, 4096
 _HALF = FIRST_FLOAT
 
 
@@ -24,6 +25,7 @@ class Excuse(Enum):
     ORDER = auto()  # it gathers work that came in another order, and ends the same
     SIZED_BY_DEVICE = auto()
     UNKNOWN_TYPE = auto()
+    PADDING = auto()  # it differs only in blocks where an input has unwritten values that do
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,13 @@ class Comparison:
     largest: float = 0.0  # of those within the tolerance
     excused: dict[tuple[str, int], tuple[Excuse, Difference]] = field(default_factory=dict)
     _has_floats: dict[str, bool] = field(default_factory=dict)  # by the kernel's name
+    _padded: dict[int, None] = field(default_factory=dict)  # the latest such outputs, in A
+
+    @property
+    def is_whole(self) -> bool:
+        """Every launch of both runs was stored, and has a partner."""
+        is_cut = self.a.is_cut or self.b.is_cut
+        return not is_cut and self.pairing.pairs == max(self.pairing.launches)
 
     def run(self) -> None:
         for batch in self.pairing.unequal(_AT_ONCE):
@@ -99,7 +108,8 @@ class Comparison:
 
     def _is_the_end(self, pair: Pair, position: int, distances: Distances, at: int) -> bool:
         name = self.a.kernel_of(pair.a).name
-        if (name, position) in self.excused:
+        earlier = self.excused.get((name, position))
+        if earlier and earlier[0] is not Excuse.PADDING:  # which holds for one launch only
             return False
         first, second = distances.a[at : at + 1], distances.b[at : at + 1]
         relative, limit = float(distances.relative[at]), float(self._limits(first)[0])
@@ -132,6 +142,11 @@ class Comparison:
         causes = {each.cause for each in reasons} - {Cause.ROUNDING, Cause.UNWRITTEN}
         if Cause.SOURCE in causes or any(each.is_from_host for each in reasons):
             return None
+        if self._is_only_in_padding(difference):
+            self._padded[sides.first.after[difference.position]] = None
+            if len(self._padded) > _MOST_PADDED:
+                del self._padded[next(iter(self._padded))]
+            return Excuse.PADDING
         if not sides.has_one_driver and not difference.has_same_shape:
             return Excuse.SIZED_BY_DEVICE
         if not sides.has_one_driver and not difference.is_of_known_type:
@@ -140,6 +155,32 @@ class Comparison:
         if is_reordered and causes == {Cause.EARLIER_CONTENTS}:
             return Excuse.ORDER if self._is_same_in_the_end(difference) else None
         return None
+
+    def _is_only_in_padding(self, difference: Difference) -> bool:
+        if not difference.has_same_shape:
+            return False
+        sides, padding = difference.sides, np.zeros(BLOCKS, bool)
+        for reason in difference.reasons:
+            at = reason.position
+            if at is not None and (
+                reason.cause is Cause.UNWRITTEN or sides.first.before[at] in self._padded
+            ):
+                padding |= self._padding_of(difference, at)
+            elif reason.cause is not Cause.ROUNDING and not reason.cause.is_doubt:
+                return False
+        floor = difference.tolerance * (difference.relative > difference.tolerance)
+        differing = by_block(difference.first, difference.second)[0] > floor
+        return bool(differing.any() and padding[differing].all())
+
+    def _padding_of(self, difference: Difference, position: int) -> NDArray[np.bool_]:
+        """The blocks in which an input differs, if it is as long as the output and some agree."""
+        sides = difference.sides
+        one = self.a.summaries([sides.first.before[position]])
+        other = self.b.summaries([sides.second.before[position]])
+        blocks: NDArray[np.bool_] = by_block(one, other)[0] > difference.tolerance
+        count, length = one["count"][0], one["block_length"][0]
+        is_partial = one["origin"][0] != Origin.NOTHING and blocks.sum() * length < count
+        return blocks & bool(is_partial and count == difference.first["count"][0])
 
     def _is_same_in_the_end(self, difference: Difference) -> bool:
         sides, position = difference.sides, difference.position

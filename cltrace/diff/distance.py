@@ -1,8 +1,8 @@
 """How far apart two buffers are, by their summaries: 0 for the same values, and 1 for unlike ones.
 
 A block's mixed sum gives each value a weight of its own, so the two sums differ by about the length
-of the vector of errors. That is held against the length of the vector of values. Large markers, such
-as those of dead pixels, would be all of that length, so the other values are also measured alone.
+of the vector of errors. That is held against the length of the vector of values. Large markers,
+such as those of dead pixels, would be all of that length, so the others are also measured alone.
 """
 
 from collections.abc import Iterator
@@ -46,13 +46,18 @@ def _marked(a: Summaries, b: Summaries) -> Iterator[tuple[NDArray[np.intp], int]
 
     A marker is an extreme that both runs have in several blocks, well clear of the other values.
     """
-    ends = np.stack([each["blocks"][..., [LEAST, GREATEST]] * [-1, 1] for each in (a, b)])
-    extremes = ends.max(axis=2)  # by run, row and end
-    is_repeated = ((ends == extremes[:, :, None]).sum(axis=2) > 1).all(axis=0)
+    blocks = a["blocks"]
+    if max(-blocks[..., LEAST].min(initial=0), blocks[..., GREATEST].max(initial=0)) < LIMITS[0]:
+        return
+    ends = np.stack(
+        [[-each["blocks"][..., LEAST], each["blocks"][..., GREATEST]] for each in (a, b)]
+    )
+    extremes = ends.max(axis=3)  # by run, end and row
+    is_repeated = ((ends == extremes[..., None]).sum(axis=3) > 1).all(axis=0)
     is_marker, sizes = is_repeated & (extremes[0] == extremes[1]), extremes.max(axis=0)
     for which, (limit, above) in enumerate(pairwise((*LIMITS, np.inf))):
-        marker = np.where(is_marker & (sizes >= limit) & (sizes < above), sizes, 0).max(axis=1)
-        rows = np.flatnonzero((marker > 0) & (is_marker | (sizes < limit)).all(axis=1))
+        marker = np.where(is_marker & (sizes >= limit) & (sizes < above), sizes, 0).max(axis=0)
+        rows = np.flatnonzero((marker > 0) & (is_marker | (sizes < limit)).all(axis=0))
         others = np.stack([each["below"][rows, :, which, -1].max(axis=1) for each in (a, b)])
         is_clear = others.min(axis=0) < limit / 2
         if above < np.inf:  # results of this size are common, as are peaks with noise around them

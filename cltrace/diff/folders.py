@@ -21,15 +21,23 @@ def files_of(run: Path) -> list[Path]:
     return sorted(run / name for name in os.listdir(run) if name.endswith(SUFFIX))
 
 
+def _time_of(run: Path) -> str | None:
+    """As the names of its files begin. One that launched nothing has only its command."""
+    if files := files_of(run):
+        return files[0].name
+    command = run / _COMMAND
+    return f"{command.stat().st_mtime_ns:016x}" if command.exists() else None
+
+
 def runs_in(folder: Path) -> list[Path]:
     """The oldest first. The folder may also be `summaries/`, or one run's."""
-    if files_of(folder):
+    if _time_of(folder):
         return [folder]
     within = folder / _FOLDER if (folder / _FOLDER).is_dir() else folder
-    runs = [(files_of(each), each) for each in within.iterdir() if each.is_dir()]
+    runs = [(_time_of(each), each) for each in within.iterdir() if each.is_dir()]
     if within == folder and folder.name != _FOLDER:
         return []
-    return [run for _, run in sorted((files[0].name, run) for files, run in runs if files)]
+    return [run for _, run in sorted((time, run) for time, run in runs if time)]
 
 
 def _runs_or_why_not(folder: Path) -> list[Path]:
@@ -50,11 +58,17 @@ def _runs_or_why_not(folder: Path) -> list[Path]:
 def choose_runs(first: Path, second: Path) -> tuple[Path, Path]:
     """The latest in each, or the last two of a folder that is given twice."""
     firsts, seconds = _runs_or_why_not(first), _runs_or_why_not(second)
-    if not firsts[-1].samefile(seconds[-1]):
-        return firsts[-1], seconds[-1]
-    if len(firsts) < 2:
+    is_twice = firsts[-1].samefile(seconds[-1])
+    if is_twice and len(firsts) < 2:
         raise CltraceError(f"{first}: is given twice, and holds only one run")
-    return firsts[-2], firsts[-1]
+    chosen = firsts[-1 - is_twice], seconds[-1]
+    for run in chosen:
+        if not files_of(run):
+            raise CltraceError(
+                f"{run}: this run has no summaries; it launched no kernel, "
+                "or they were turned off or could not be saved"
+            )
+    return chosen
 
 
 def command_of(run: Path) -> list[str] | None:
@@ -69,7 +83,9 @@ def finish_run(capsules: Path, token: str, command: Sequence[str]) -> None:
     def private(path: str, flags: int) -> int:
         return os.open(path, flags, 0o600)
 
-    with suppress(OSError):  # it has none if it launched nothing
+    with suppress(OSError):
+        for folder in (capsules / _FOLDER, capsules / _FOLDER / token):  # if it launched nothing
+            folder.mkdir(0o700, exist_ok=True)
         with open(capsules / _FOLDER / token / _COMMAND, "x", opener=private) as file:
             json.dump(list(command), file)
         runs = [each for each in runs_in(capsules / _FOLDER) if each.name != _OF_SERVICES]

@@ -42,6 +42,7 @@ class Reason:
     cause: Cause
     lines: list[str]
     is_from_host: bool = False
+    position: int | None = None  # of the buffer that it is about
 
 
 @dataclass(frozen=True)
@@ -185,10 +186,11 @@ def _writer(run: Run, address: int) -> tuple[Origin, str]:
     }[origin]
 
 
-def _of_unwritten(sides: Sides, name: str, one: int, other: int) -> Iterator[Reason]:
+def _of_unwritten(sides: Sides, name: str, position: int) -> Iterator[Reason]:
+    one, other = sides.first.before[position], sides.second.before[position]
     if sides.a.summaries([one])["checksum"][0] != sides.b.summaries([other])["checksum"][0]:
         said = f"But it may read {name}, which held other bytes where nothing had written it."
-        yield Reason(Cause.UNWRITTEN, [said])
+        yield Reason(Cause.UNWRITTEN, [said], position=position)
 
 
 def _of_inputs(sides: Sides, tolerance: float) -> Iterator[Reason]:
@@ -199,7 +201,7 @@ def _of_inputs(sides: Sides, tolerance: float) -> Iterator[Reason]:
         relative, first, second = measure(sides.a, sides.b, [one], [other])
         name = f"`{sides.first.name_of(position)}`"
         if relative[0] < 0:
-            yield from _of_unwritten(sides, name, one, other)
+            yield from _of_unwritten(sides, name, position)
             continue
         origins, writers = zip(_writer(sides.a, one), _writer(sides.b, other), strict=True)
         is_from_host = not {*origins} & {Origin.LAUNCH, Origin.NOTHING}
@@ -223,7 +225,7 @@ def _of_inputs(sides: Sides, tolerance: float) -> Iterator[Reason]:
             yield Reason(Cause.INPUTS if is_from_host else Cause.ROUNDING, [said], is_from_host)
         elif is_written and not is_from_host:
             said = f"But it may read {name}, which held other values, from {writer}."
-            yield Reason(Cause.EARLIER_CONTENTS, [said])
+            yield Reason(Cause.EARLIER_CONTENTS, [said], position=position)
         else:
             said = f"It was given other values in {name}, by {writer}."
-            yield Reason(Cause.INPUTS, [said], is_from_host)
+            yield Reason(Cause.INPUTS, [said], is_from_host, position)

@@ -27,6 +27,7 @@ _EXCUSES = {
     Excuse.ORDER: "gathers work that came in another order, and ends the same",
     Excuse.SIZED_BY_DEVICE: "has another size on each device",
     Excuse.UNKNOWN_TYPE: "differs, but its type is not one whose rounding can be measured",
+    Excuse.PADDING: "differs only in blocks where an input holds values that nothing had written",
 }
 
 
@@ -113,18 +114,27 @@ def _of_the_kernel(difference: Difference) -> Iterator[str]:
     sides = difference.sides
     has_source = sides.first.kernel.source and sides.second.kernel.source
     same = "source, scalars, sizes and" if has_source else "scalars, sizes and"
+    reads_unwritten = any(
+        each.cause is Cause.UNWRITTEN
+        and each.position is not None
+        and sides.first.before[each.position] == sides.first.after[each.position]
+        for each in difference.reasons
+    )
     if difference.cause is Cause.ROUNDING:
         yield f"Its {same} other inputs are the same."
+    elif reads_unwritten:
+        yield f"Its {same} the written part of its inputs are the same."
     else:
         yield f"Its {same} inputs are the same, so the kernel itself gave other values."
-    if difference.relative > difference.tolerance:  # stale contents do not look like rounding
+    # Stale contents do not look like rounding.
+    if reads_unwritten or difference.relative > difference.tolerance:
         for reason in [each for each in difference.reasons if each.cause.is_doubt][:2]:
             yield from reason.lines
     if not has_source:
         yield "It was made from a binary, which was not compared."
     if not sides.has_one_driver:
         yield f"It ran on {sides.each(*sides.drivers)}."
-    elif difference.cause is Cause.KERNEL:
+    elif difference.cause is Cause.KERNEL and not reads_unwritten:
         yield "On one driver, the order of atomics, a race or a faulty device can do that."
 
 
@@ -189,12 +199,13 @@ class DiffReport:
         lined_up = f"Lined up {plural(found.pairing.pairs, 'launch', 'launches')}"
         if found.first_beyond:
             return f"{lined_up}. The tolerance is {found.tolerance:g}."
+        rest = "" if found.is_whole else " The rest was not compared, so the runs may differ."
         if not found.first_unequal:
-            return f"{lined_up}: their outputs are identical."
+            return f"{lined_up}: their outputs are identical.{rest}"
         others = "other " if found.excused else ""
         return (
             f"{lined_up}: no {others}output is beyond the tolerance of {found.tolerance:g}. "
-            f"The largest difference is {found.largest:.2g}."
+            f"The largest difference is {found.largest:.2g}.{rest}"
         )
 
     def _plain_difference(self, difference: Difference | None) -> dict[str, object] | None:

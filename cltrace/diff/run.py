@@ -51,7 +51,7 @@ def beside(address: _A, offset: _A) -> _A:
 
 class Run:
     def __init__(self, folder: Path, label: str) -> None:
-        self.label = label
+        self.folder, self.label = folder, label
         self.command = command_of(folder)
         self.is_cut = False  # some process's later launches were not stored
         self._paths = files_of(folder)

@@ -157,9 +157,23 @@ def unwritten_and_wrong():
 def unwritten_and_read():
     run(add, N, frame(80), dirty())
 
+def over_padding():
+    cl.enqueue_copy(queue, padded := dirty(), np.ones(N - 24, f4))
+    scaled(scaled(padded))
+
+@scene
+def padding():
+    over_padding()
+
+@scene
+def padding_then_wrong():
+    over_padding()
+    cl.enqueue_copy(queue, padded := dirty(), np.ones(N - 24, f4))
+    unsteadily(padded, by=1.01)
+
 def marked(low, high, values):
     values[::5], values[1::1000] = low, high
-    scaled(filled(values), by=1)
+    scaled(filled(values), by=1, into=ones(N))
 
 def varied(by):
     return np.random.default_rng(0).random(N, f4) * f4(by if B else 1)
@@ -195,6 +209,12 @@ def every_kind():
     launched[0] += 1
     unordered = cl.CommandQueue(context, properties=1)
     kinds(unordered, (1,), (1,), *map(filled, arrays), image)
+
+@scene
+def skipped():  # the last, since B's counts of launches are used for both
+    out = scaled(frame(90))
+    if B:
+        scaled(out)
 
 print(json.dumps(starts))
 """

@@ -97,7 +97,19 @@ def test_a_sum_over_work_in_another_order_counts_by_its_end(folders):
 
 
 def test_it_says_where_the_runs_did_other_work(folders):
-    found = diff(folders("other_work"), exit_code=0)
+    found = diff(folders("other_work"), exit_code=1)
     alone = [(each["run"], each["launches"], each["item"]) for each in found["unmatched"]]
     assert alone == [("A", 1, "img_2.cbf"), ("B", 1, "img_3.cbf")]
-    assert "Only B has 1 launch, starting with" in cltrace("diff", *folders("other_work")).stdout
+
+
+def test_a_skipped_launch_is_no_all_clear(folders):
+    said = cltrace("diff", *folders("skipped"), exit_code=1).stdout
+    assert "Only B has 1 launch, starting with" in said
+    assert said.endswith("The rest was not compared, so the runs may differ.\n")
+
+
+def test_what_comes_from_unwritten_padding_does_not_count_and_hides_no_other_block(folders):
+    found = diff(folders("padding"), exit_code=0)
+    assert "`out` of gain differs only in blocks where an input" in found["not_compared"][0]
+    assert "the kernel itself" not in " ".join(found["first_unequal"]["evidence"])
+    assert beyond(folders("padding_then_wrong"))["kernel"] == "unsteady"

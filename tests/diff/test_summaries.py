@@ -66,7 +66,7 @@ def test_a_long_run_keeps_its_start(lab):
     assert "have reached CLTRACE_SUMMARY_MB" in notice
     assert 15_000 < file_in(lab.folder).stat().st_size < 0.021 * 2**20
     shutil.copytree(lab.folder / "summaries", lab.place / "other" / "summaries")
-    said = cltrace("diff", lab.folder, lab.place / "other").stdout
+    said = cltrace("diff", lab.folder, lab.place / "other", exit_code=1).stdout
     assert "Not compared: the later launches of A, which were not stored." in said
 
 
@@ -95,6 +95,12 @@ def test_folders_that_cannot_be_compared_get_one_line(folders, tmp_path):
     assert "not a folder" in refusal(a, file_in(b))
     assert "holds only one run" in refusal(a, a)
     assert "not a share" in refusal(a, b, "--tolerance", "nan", exit_code=2)
+    finish_run(empty, "ab", ["true"])
+    assert "it launched no kernel" in refusal(a, empty)
+    finish_run(other, "cd", ["true"])  # the run before it is not taken in its place
+    assert "it launched no kernel" in refusal(a, other)
+    file_in(b).write_bytes(file_in(b).read_bytes()[:100])
+    assert "cut short after 0 launches" in refusal(a, b)
     file_in(b).write_bytes(b"CLSUMMAR\2" + bytes(7))
     assert "version 2" in refusal(a, b)
     file_in(b).write_bytes(b"something else entirely")
@@ -110,4 +116,4 @@ def test_a_damaged_file_gives_an_answer_or_one_line(folders):
             data[chance.randrange(min(len(data), 20_000))] = chance.randrange(256)
         file_in(b).write_bytes(data)
         result = cltrace("diff", a, b, exit_code=None)
-        assert result.exit_code in (0, 3) or len(result.output.splitlines()) == 1
+        assert "Lined up" in result.stdout or len(result.output.splitlines()) == 1
