@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,13 +46,13 @@ def _read(what: str, path: Path) -> Any:
         return READERS[what](path, _warn)
     # This environment need not have the libraries that reading takes.
     try:
-        with asking.start({"read": what, "path": str(path)}) as process:
-            answer, stderr = process.communicate()
+        with closing(asking.start({"read": what, "path": str(path)})) as helper:
+            helper.wait()
     except OSError as error:
         raise CltraceError(f"cannot start cltrace's own Python: {error}") from error
-    if process.returncode or not answer:
-        raise CltraceError(asking.complaint_of(process, stderr))
-    found, said = pickle.loads(answer)
+    if helper.returncode or not helper.stdout:
+        raise CltraceError(helper.complaint)
+    found, said = pickle.loads(helper.stdout)
     for message in said:
         _warn(message)
     return found

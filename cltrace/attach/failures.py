@@ -55,7 +55,7 @@ def pass_on(error: BaseException, to: BaseException) -> None:
 
 
 def behind(error: BaseException) -> Failure | None:
-    """Also where a library has raised an exception of its own in turn."""
+    """Also where a library has raised an exception of its own from it."""
     chain = list(_chain(error))
     for each in chain:
         if tied := vars(each).get(FAILURE_ATTRIBUTE):
@@ -98,11 +98,12 @@ def _names(message: str, code: int) -> bool:
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
+    """Not `__context__`: any error at all may come while another is being handled."""
     chain = [error]
     for each in chain:
         yield each
         members = getattr(each, "exceptions", ()) if _is_group(each) else ()
-        for inner in (each.__cause__, each.__context__, *members):
+        for inner in (each.__cause__, *members):
             is_new = all(inner is not known for known in chain)
             if isinstance(inner, BaseException) and is_new and len(chain) < _LONGEST_CHAIN:
                 chain.append(inner)

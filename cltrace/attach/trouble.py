@@ -7,7 +7,7 @@ from cltrace.text import printable
 
 # Python code that cltrace runs. A traceback through any other began in a signal handler.
 _OUR_PACKAGES = {"cltrace", "pyopencl", "opentelemetry", "importlib", "ctypes", "functools", "os"}
-_OUR_PACKAGES |= {"subprocess", "selectors", "json"}  # under `why`
+_OUR_PACKAGES |= {"selectors", "json"}  # under `why`
 _OUR_EXCEPTIONS = {"builtins", "struct", "ctypes", "pyopencl._cl", "json.decoder"}
 _said: set[str] = set()
 

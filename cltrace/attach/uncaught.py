@@ -105,7 +105,6 @@ def _pass_on(error: object, to: object) -> None:
 def _explain(error: BaseException | None) -> None:
     is_turned_off = os.environ.get("CLTRACE_EXPLAIN", "").strip() and not is_set("CLTRACE_EXPLAIN")
     is_told_by_debug = is_set("_CLTRACE_DEBUG_RUN") and is_set("CLTRACE_DEBUG")
-    # An OpenCL error may be the mere context of these, and then it was handled.
     if is_turned_off or is_told_by_debug or not isinstance(error, Exception):
         return
     with trouble.contained("cannot explain an uncaught error", "there is no verdict"):

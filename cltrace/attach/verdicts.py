@@ -1,9 +1,7 @@
 """`cltrace.why`: asks the diagnosis about an error, once for all its repeats."""
 
-import atexit
 import json
 import os
-import subprocess
 import threading
 import time
 from dataclasses import dataclass, field, replace
@@ -50,13 +48,17 @@ class _Question:
         self.answer = b""  # JSON, so that each caller gets a verdict of its own
         self.obstacle = "it has not finished yet"
         self._failure: Failure | None = failure  # until it has been asked
-        self._process: subprocess.Popen[bytes] | None = None
+        self._helper: asking.Helper | None = None
         self._lock = threading.Lock()
 
     @property
     def is_running(self) -> bool:
-        process = self._process
-        return self.pid == os.getpid() and process is not None and process.poll() is None
+        if self._helper and self.pid == os.getpid() and self._lock.acquire(blocking=False):
+            try:
+                self._listen(0)
+            finally:
+                self._lock.release()
+        return self.pid == os.getpid() and self._helper is not None
 
     def wait(self, deadline: float) -> None:
         """One that runs late goes on, and a repeat of the error gets its answer."""
@@ -65,20 +67,20 @@ class _Question:
         try:
             if self._failure and sum(x.is_running for x in [*_questions.values()]) < _MOST_AT_ONCE:
                 self._ask(self._failure)
-            if process := self._process:
-                self.answer, stderr = process.communicate(timeout=_seconds_until(deadline))
-                self.obstacle = asking.complaint_of(process, stderr)
-                self._process = None
-        except subprocess.TimeoutExpired:
-            pass
+            self._listen(deadline)
         finally:
             self._lock.release()
+
+    def _listen(self, deadline: float) -> None:
+        if (helper := self._helper) and helper.wait(deadline):
+            self.answer, self.obstacle = bytes(helper.stdout), helper.complaint
+            self._helper = None
 
     def _ask(self, failure: Failure) -> None:
         question = {"why": failure.recording, "call": failure.call, "note": failure.note}
         try:
             # The journal can take many seconds to read, and lags behind the kernel anyway.
-            self._process = asking.start(question, CLTRACE_KMSG="/dev/kmsg")
+            self._helper = asking.start(question, CLTRACE_KMSG="/dev/kmsg")
             self._failure = None
         except OSError as error:
             if trouble.is_applications(error):
@@ -86,10 +88,9 @@ class _Question:
             self.obstacle = str(error)
 
     def give_up(self) -> None:
-        if self.pid == os.getpid() and (process := self._process):
-            self._process = None
-            with process:
-                process.kill()
+        if self.pid == os.getpid() and (helper := self._helper):
+            self._helper = None
+            helper.close()
 
 
 _questions: dict[tuple[object, ...], _Question] = {}
@@ -122,12 +123,6 @@ def _question_about(failure: Failure, deadline: float) -> _Question:
         if forgotten := _questions.pop(old, None):
             forgotten.give_up()
     return question
-
-
-@atexit.register
-def _give_up_all() -> None:
-    for question in [*_questions.values()]:
-        question.give_up()
 
 
 def _verdict(failure: Failure, answer: dict[str, Any]) -> Verdict:

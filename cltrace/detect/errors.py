@@ -11,6 +11,7 @@ from cltrace.detect.error_facts import error_at, noticed_by_program
 from cltrace.detect.facts import MAX_REPEATED_IN, WATCHDOG_SECONDS_AT_LEAST, Error, JobItem
 from cltrace.detect.floods import FloodKind, Floods, kind_of_error
 from cltrace.detect.history import History
+from cltrace.detect.limits import limit_exceeded, limit_exceeded_by
 from cltrace.detect.losses import Losses
 from cltrace.detect.recoveries import Recoveries
 from cltrace.detect.size_counter import SizeCounter
@@ -33,6 +34,7 @@ class _Signature(NamedTuple):
     where: str | None
     kernel: str | None
     device: str
+    limit: str | None
 
 
 @dataclass(eq=False)
@@ -91,7 +93,9 @@ class Errors:
             self._stalls.rule_out(error)
         else:
             where, kernel = (error.call.where, error.call.kernel) if error.call else (None, None)
-            signature = _Signature(error.api, error.code, where, kernel, error.device.label)
+            asked = (error.call.bytes or 0, error.call.local_mem_bytes) if error.call else (0, 0)
+            limit = limit_exceeded(error.device, error.code, *asked)
+            signature = _Signature(error.api, error.code, where, kernel, error.device.label, limit)
             _put_newest(self._by_signature, signature, incident)
         return incident
 
@@ -238,12 +242,14 @@ class Errors:
     def _signature(self, failure: np.void, row: Table) -> _Signature:
         names = self._history.process.names
         api = row["api"][0]
+        device = names.device(row["device"][0])
         return _Signature(
             names.api(api),
             int(failure["code"]),
             names.where(row["site"][0], row["user_site"][0]),
             names.kernel(row["kernel"][0]) if api == records.LAUNCH else None,
-            names.device(row["device"][0]).label,
+            device.label,
+            limit_exceeded_by(row[0], device, int(failure["code"])),
         )
 
     def _echoed(self, failure: np.void, row: Table, good: Table) -> _Incident | None:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cltrace.detect.facts import NEARLY_FULL, WATCHDOG_SECONDS_AT_LEAST, Error
+from cltrace.detect.limits import limit_exceeded_by
 from cltrace.detect.size_counter import SizeCounter
 from cltrace.recording import codes, layout, records
 from cltrace.recording.assembler import Batch
@@ -29,7 +30,7 @@ class Floods:
         device = self._names.device(call["device"])
         kind = (int(call["api"]), _class_of(code), device.label, int(call["queue_flags"]))
         if codes.is_misuse(code):
-            return kind
+            return *kind, limit_exceeded_by(call, device, code)
         # One code can mean a limit, a full device, or a timeout just before.
         largest = max(call["inline"]) if call["api"] == records.LAUNCH else call["bytes"]
         return (

@@ -19,7 +19,8 @@ import ctypes, importlib.util, warnings
 
 assert importlib.util.find_spec("cattrs") is None
 started = []
-sys.addaudithook(lambda event, _: event == "subprocess.Popen" and started.append(event))
+start = verdicts.asking.start
+verdicts.asking.start = lambda *args, **kwargs: started.append(args) or start(*args, **kwargs)
 
 def fill(item):
     with cltrace.job("fill", item=item):
@@ -28,8 +29,16 @@ def fill(item):
 def wrapped(item):
     try:
         fill(item)
+    except cl.Error as error:
+        raise MemoryError("the library's own words") from error
+
+def falls_back(hides):
+    try:
+        allocate(0)
     except cl.Error:
-        raise MemoryError("the library's own words") from None
+        if hides:
+            raise ValueError("of the program") from None
+        open("/missing/fallback.cfg")
 
 def as_another_binding(item):
     with cltrace.job("bind", item=item):
@@ -51,9 +60,13 @@ print(json.dumps({"started": len(started), "text": str(cltrace.why(errors[1]))})
 layer(global_memory="")  # the errors keep their buffers alive
 tell("other binding", cltrace.why(raised_by(as_another_binding, "d.tif")))
 tell("other error", cltrace.why(ValueError("-61 is too cold")))
+tell("in the handler", cltrace.why(raised_by(falls_back, False)))
+tell("from None", cltrace.why(raised_by(falls_back, True)))
 tell("no error", cltrace.why("CL_INVALID_BUFFER_SIZE"))
 with cltrace.expected_errors():
     tell("expected", cltrace.why(raised_by(allocate, 0)))
+for name, size in (("empty", 0), ("huge", 1 << 42), ("empty again", 0), ("larger", 1 << 43)):
+    tell(name, cltrace.why(raised_by(lambda: cl.Buffer(context, cl.mem_flags.READ_ONLY, size))))
 tell("argument", cltrace.why(raised_by(launch, "blur", 1, "text")))
 
 layer(stray_kernel="warp")
@@ -101,7 +114,7 @@ def test_one_code_means_shrink_for_a_full_device_and_restart_for_a_stray_write(s
     assert codes[service["full"]["id"]] == codes[service["stray"]["id"]] == -5
 
 
-@pytest.mark.parametrize("name", ["full", "other binding", "argument", "stray"])
+@pytest.mark.parametrize("name", ["full", "other binding", "argument", "stray", "huge"])
 def test_it_is_the_verdict_that_explain_gives(service, name):
     verdict = service[name]
     (incident,) = [each for each in service["incidents"] if each["id"] == verdict["id"]]
@@ -120,6 +133,14 @@ def test_a_repeat_has_its_own_item_and_asks_no_second_time(service):
     assert "  During  job fill, item b.tif\n" in service["text"]
 
 
+def test_one_code_at_one_line_is_an_incident_for_each_of_its_causes(service):
+    empty, huge = service["empty"], service["huge"]
+
+    assert (empty["cause"], empty["action"]) == ("invalid_call", "fix")
+    assert (huge["cause"], huge["action"]) == ("buffer_too_large", "shrink")
+    assert (service["empty again"], service["larger"]) == (empty, huge)
+
+
 def test_every_error_on_a_dead_context_names_the_input_that_killed_it(service):
     assert service["stray"]["item"] == "guilty.tif"
     assert service["echo"] == service["stray"]
@@ -135,7 +156,9 @@ def test_another_binding_s_error_is_known_by_its_code(service):
     )
 
 
-@pytest.mark.parametrize("name", ["other error", "no error", "expected"])
+@pytest.mark.parametrize(
+    "name", ["other error", "no error", "expected", "in the handler", "from None"]
+)
 def test_what_is_no_incident_has_no_verdict(service, name):
     assert service[name] is None
 
@@ -174,8 +197,15 @@ def test_a_diagnosis_that_is_late_or_broken_still_gives_an_action(lab):
         os.mkfifo("{lab.place}/go")
         def fill():
             return cltrace.why(raised_by(launch, "load", 1, allocate(200 * MIB)))
+        import signal
+        launch("load").wait(), launch("warp").wait()  # the driver may start a linker
+        signal.signal(signal.SIGCHLD, lambda *_: print("SIGCHLD", file=sys.stderr))
+        reader, writer = os.pipe()
         verdicts.PATIENCE_SECONDS = 0.05
         tell("late", fill())
+        assert isinstance(raised_by(os.waitpid, -1, os.WNOHANG), ChildProcessError)
+        os.close(writer)
+        assert os.read(reader, 1) == b"", "nothing else holds the program's files"
         open("{lab.place}/go", "w").close()
         while not (verdict := fill()).id:
             time.sleep(0.05)

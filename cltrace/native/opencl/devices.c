@@ -91,6 +91,9 @@ static void describe(const struct route *route, struct device *device, bool is_g
     for (size_t i = 0; i < LENGTH(limits); i++) {
         size_t limit = ask_word(route, slot, handle, limits[i].query).size;
         if (limit) text_add(json, ",\"%s\":%zu", limits[i].key, limit);
+        if (limits[i].query == CL_DEVICE_GLOBAL_MEM_SIZE) device->memory_bytes = limit;
+        if (limits[i].query == CL_DEVICE_MAX_MEM_ALLOC_SIZE) device->max_alloc_bytes = limit;
+        if (limits[i].query == CL_DEVICE_LOCAL_MEM_SIZE) device->local_mem_bytes = limit;
     }
     size_t sides[3];
     if (ask_device(route, handle, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof sides, sides))
@@ -114,6 +117,12 @@ static struct device *find(const void *handle) {
     if (devices.count < MAX_DEVICES) return NULL;
     SAY_ONCE("more than %d devices are in use; further ones are recorded as unknown",
              MAX_DEVICES - 1);
+    return devices.known;
+}
+
+const struct device *device_numbered(uint8_t number) {
+    for (size_t i = 0; i < devices.count; i++)
+        if (devices.known[i].number == number) return &devices.known[i];
     return devices.known;
 }
 

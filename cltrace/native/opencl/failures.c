@@ -26,6 +26,7 @@
 #include "opencl/calls.h"
 #include "opencl/commands.h"
 #include "opencl/contexts.h"
+#include "opencl/devices.h"
 #include "opencl/polling.h"
 #include "opencl/probes.h"
 #include "opencl/routes.h"
@@ -138,13 +139,26 @@ static bool poll_around(const struct context *context, uint8_t device) {
     return poll.failed_call;
 }
 
+/* As in cltrace/detect/limits.py. */
+static uint64_t limits_exceeded(const struct begin_body *begin, int32_t code) {
+    const struct device *device = device_numbered(begin->device);
+    uint64_t most = device->max_alloc_bytes;
+    if (code == CL_INVALID_BUFFER_SIZE) return most && begin->bytes > most;
+    if (!is_memory_code(code)) return 0;
+    if (device->memory_bytes > most) most = device->memory_bytes;
+    bool is_local_too_large = begin->api == API_clEnqueueNDRangeKernel && device->local_mem_bytes &&
+                              begin->local_mem > device->local_mem_bytes;
+    return is_local_too_large ? 2 : most && begin->bytes > most;
+}
+
 static uint64_t kind_of(const struct failure *failure, uint8_t flags) {
     const struct begin_body *begin = &failure->call.body.begin;
     /* On a dead context only the first error says anything new. */
     if (flags & FAILURE_DEAD) return (uint64_t)begin->context << 8 | flags;
     uint64_t place = (uint64_t)begin->site << 48 | (uint64_t)begin->user_site << 32 |
                      (uint64_t)begin->kernel << 16 | (uint64_t)begin->api << 8 | begin->device;
-    return place * UINT64_C(0x9E3779B97F4A7C15) + ((uint64_t)failure->code << 8 | flags);
+    uint64_t manner = (uint64_t)failure->code << 16 | limits_exceeded(begin, failure->code) << 8;
+    return place * UINT64_C(0x9E3779B97F4A7C15) + (manner | flags);
 }
 
 static void write_failure(const struct failure *failure, uint8_t flags,
