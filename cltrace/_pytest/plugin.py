@@ -12,6 +12,7 @@ import pytest
 
 import cltrace
 from cltrace._pytest import tracing
+from cltrace._pytest.mocks import Originals
 from cltrace._pytest.watcher import News, Watcher, limits_of
 from cltrace.attach import recorder
 from cltrace.brief import Brief
@@ -35,6 +36,7 @@ class Plugin:
         self._debugs = debugs
         self._command = ["pytest", *map(str, config.invocation_params.args)]
         self._watcher = self._new_watcher()
+        self._originals = Originals()
         self._queues_left_at_work = 0
         self._outside_tests: News | None = None
         self._summary: dict[str, dict[str, None]] = {
@@ -78,11 +80,12 @@ class Plugin:
         }
 
     def _look(self, in_any_case: bool = False) -> News:
-        self._let_commands_finish()
-        try:
-            return self._watcher.look(in_any_case)
-        except Exception as error:  # a test's mocks may still be in place
-            return News(obstacles=[f"the recordings could not be read ({error!r})"])
+        with self._originals.restored():
+            self._let_commands_finish()
+            try:
+                return self._watcher.look(in_any_case)
+            except Exception as error:
+                return News(obstacles=[f"the recordings could not be read ({error!r})"])
 
     def _let_commands_finish(self) -> None:
         """Or a kernel that the test never waited for would fail during the next one."""
@@ -108,7 +111,8 @@ class Plugin:
         watcher.close(self._command)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._watcher.close(self._command)
+        with self._originals.restored():
+            self._watcher.close(self._command)
         is_in_doubt = self._summary["late"] or self._summary["obstacles"]
         if is_in_doubt and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

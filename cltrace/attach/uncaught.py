@@ -91,7 +91,9 @@ def _watch_executors() -> None:
 def _hook_sending(original: Any) -> Any:
     def __init__(sent: Any, /, exc: object, *args: Any, **kwargs: Any) -> None:
         original(sent, exc, *args, **kwargs)
-        _pass_on(exc, exc)
+        # There, `exc` says that the worker's own error could not be pickled.
+        is_stand_in = sys._getframe(1).f_code.co_name == "_sendback_result"
+        _pass_on(getattr(exc, "__context__", None) if is_stand_in else exc, exc)
 
     return __init__
 

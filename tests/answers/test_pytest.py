@@ -12,6 +12,7 @@ from tests.support.programs import PRELUDE, Lab, clean_environment
 
 SUITE = """
 import pytest, subprocess
+from unittest import mock
 
 def read_unwritten():
     cl.enqueue_copy(queue, host, allocate(4096))
@@ -40,6 +41,23 @@ def test_known():
 
 def test_in_a_subprocess():
     subprocess.run([sys.executable, "-c", "import test_it; test_it.read_unwritten()"], check=True)
+
+@pytest.fixture
+def mocks():
+    names = "builtins.open io.open os.listdir os.open os.stat pathlib.Path.is_dir time.sleep"
+    names += " time.monotonic_ns subprocess.Popen"
+    patches = [mock.patch(name) for name in names.split()]
+    made = [each.start() for each in patches]
+    yield
+    are_in_place = os.listdir is made[2]
+    mock.patch.stopall()
+    assert are_in_place and [each for each in made if each.called] == []
+
+def test_among_mocks(mocks):
+    cl.enqueue_copy(queue, host, data)
+
+def test_unwritten_among_mocks(mocks):
+    read_unwritten()
 
 def test_fails_by_itself():
     kernels["blur"](queue, (10,), (3,), data)
@@ -81,7 +99,9 @@ def ran(tmp_path_factory, compiled_kernels):
     return lab
 
 
-@pytest.mark.parametrize("name", ["healthy", "raises", "healthy_after_it", "expected"])
+@pytest.mark.parametrize(
+    "name", ["healthy", "raises", "healthy_after_it", "expected", "among_mocks"]
+)
 def test_an_innocent_test_passes(ran, name):
     assert ran.outcomes[f"test_{name}"] == ("passed", "")
 
@@ -91,6 +111,7 @@ def test_an_innocent_test_passes(ran, name):
     [
         ("unwritten[1]", "Hazard: Unwritten buffer (unwritten_buffer, confirmed)"),
         ("unwritten[2]", "Hazard: Unwritten buffer (unwritten_buffer, confirmed)"),
+        ("unwritten_among_mocks", "Hazard: Unwritten buffer (unwritten_buffer, confirmed)"),
         ("in_a_subprocess", "Hazard: Unwritten buffer (unwritten_buffer, confirmed)"),
         ("never_waits", "Kernel fault (kernel_fault, likely)"),
     ],
@@ -99,7 +120,8 @@ def test_the_guilty_test_fails_with_its_verdict(ran, name, verdict):
     outcome, message = ran.outcomes[f"test_{name}"]
 
     assert (outcome, message.splitlines()[0]) == ("failure", verdict)
-    assert "Findings failed 4 tests." in ran.printed
+    assert "Findings failed 5 tests." in ran.printed
+    assert "ERROR at teardown" not in ran.printed
 
 
 def test_a_test_that_is_expected_to_fail_may_fail_by_a_finding(ran):
