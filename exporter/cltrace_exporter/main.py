@@ -35,7 +35,21 @@ from cltrace_exporter.web.server import Server
 F = TypeVar("F", bound=Callable[..., Any])
 
 DEFAULT_ADDRESS = "127.0.0.1:10473"
-_PATH = click.Path(path_type=Path, readable=False)
+
+
+class _LocalPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if url := re.match(r"\s*([a-zA-Z][\w+.-]*://)", str(value)):
+            self.fail(
+                f"{url[1]}... is a URL, and this takes a path on this machine. To fill a bucket, "
+                "give --spool a folder and have an uploader empty it.",
+                param,
+                ctx,
+            )
+        return super().convert(value, param, ctx)
+
+
+_PATH = _LocalPath(path_type=Path, readable=False)
 
 
 def _address(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, int]:

@@ -128,6 +128,8 @@ def test_once_reads_sends_and_exits_with_1_if_it_could_not(node):
     [
         ("--spool {state}", "a folder of its own"),
         ("--spool {kernel_log}/below", "is not a folder"),
+        ("--spool s3://bucket/x", "s3://... is a URL"),
+        ("--state-dir gs://bucket/x", "gs://... is a URL"),
         ("--spool-mb 0", "not a positive number"),
         ("--no-kernel-log --kernel-log {kernel_log}", "only one of"),
         ("--dir {place}/typo", "no such folder"),
