@@ -11,15 +11,18 @@ from cltrace.diagnosis.incident import Incident
 
 # With its unit, and not within a name such as blur3.
 _FIGURE = re.compile(r"\b\d[\da-f,.:]*( ?([KMGT]iB|B|bytes?|[nµum]?s|min|h)\b)?")
+_FOLDER = re.compile(r"(?<!\S)/\S*/")
 
 
 def _verdict(incident: Incident, with_figures: bool) -> Hashable:
+    """Without folders, since a scheduler may give each job one of its own."""
+    summary = _FOLDER.sub("", incident.summary)
     suspects = tuple(
         (each.kernel, each.bytes, each.work_items) if with_figures else each.kernel
         for each in incident.suspects
     )
     # With suspects, a summary can differ by a run time alone.
-    subject = suspects or (incident.summary if with_figures else _FIGURE.sub("", incident.summary))
+    subject = suspects or (summary if with_figures else _FIGURE.sub("", summary))
     judged = (incident.cause, incident.confidence, incident.recovered)
     return (
         incident.app,
@@ -27,7 +30,7 @@ def _verdict(incident: Incident, with_figures: bool) -> Hashable:
         *judged,
         incident.api,
         incident.code,
-        incident.where,
+        *(site and site.rpartition("/")[2] for site in (incident.site, incident.user_site)),
         subject,
         incident.source and (incident.source.argument, incident.source.line),
     )

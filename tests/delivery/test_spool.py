@@ -5,10 +5,12 @@ import os
 import shutil
 import time
 import zipfile
+from dataclasses import replace
 
 import pytest
 
 import cltrace as package
+from cltrace.reporters.occurrences import by_verdict
 from cltrace_exporter.delivery.spool import REFUSALS_WITH_RECORDING, Spool
 from tests.delivery.nodes import Node, explain, xid_line
 from tests.support.programs import cltrace
@@ -129,6 +131,16 @@ def test_one_release_that_failed_on_every_node_is_one_verdict(fleet):
     in_full = cltrace("explain", bucket, "--verbose").stdout
     assert all(node.name in in_full for node in nodes)
     assert len(package.read(bucket).incidents) == NODES
+
+
+def test_a_folder_for_each_job_splits_no_verdict_but_a_file_or_a_line_does(fleet):
+    first, *others = package.read(fleet[0]).incidents
+
+    def verdicts(site):
+        moved = [replace(x, site=f"/jobs/{x.node}/app.py:7", user_site=None) for x in others]
+        return len(by_verdict([replace(first, site=site, user_site=None), *moved]))
+
+    assert [*map(verdicts, ["/my job/app.py:7", "/jobs/app.py:8", "/jobs/io.py:7"])] == [1, 2, 2]
 
 
 def test_what_is_given_twice_counts_once(fleet):
