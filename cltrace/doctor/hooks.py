@@ -18,6 +18,9 @@ from cltrace.text import plural
 
 HOOKED = tuple(name for name, _ in apis.TABLE[1:])
 _REPORT = "install the newest cltrace, or report it with this output"
+_NEVER_TRIED = (
+    "OpenGL, peer copies, native kernels, Intel's USM and command buffers are never tried"
+)
 
 # How often each API was called with each number of bytes.
 Tally = Counter[tuple[str, int]]
@@ -100,11 +103,10 @@ def judge(done: Exercise, device: str) -> Iterator[CheckResult]:
     for refusal in done.refusals:
         yield CheckResult("hooks", NOT_CHECKED, f"the driver refused the step {refusal}")
     if tried and (untried := [api for api in HOOKED if api not in tried]):
-        reasons = [
-            *dict.fromkeys(done.unsupported),
-            "OpenGL, peer copies and native kernels are never tried",
-        ]
-        yield CheckResult("hooks", NOT_CHECKED, f"{', '.join(untried)} ({'; '.join(reasons)})")
+        for reason in dict.fromkeys(done.unsupported):
+            yield CheckResult("hooks", NOT_CHECKED, reason)
+        kinds = plural(len(untried), "kind of call", "kinds of call")
+        yield CheckResult("hooks", NOT_CHECKED, f"{kinds} in all; {_NEVER_TRIED}")
 
 
 def _describe(tally: Tally, api: str) -> str:

@@ -56,7 +56,7 @@ def variables():
 
 def routes():
     source = (_PACKAGES[1] / "web" / "routes.py").read_text()
-    yield from (f"route {path}" for path in re.findall(r'"(/[a-z][\w-]*)"', source))
+    yield from (f"route {path}" for path in re.findall(r'"(/(?:[a-z][\w-]*)?)"', source))
     yield from (f"filter {name}" for name in filters._NAMES)
 
 

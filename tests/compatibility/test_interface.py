@@ -28,6 +28,10 @@ def test_all_that_is_listed_is_offered_and_nothing_else(released, simulator):
     assert sorted(found - LISTED) == [], "add these to the last section of interface.txt"
 
 
+def test_nothing_is_listed_twice():
+    assert [line for line in LISTED if LINES.count(line) > 1] == []
+
+
 def test_the_changelog_has_this_version_and_names_what_was_withdrawn():
     changelog = (CHECKOUT / "CHANGELOG.md").read_text()
 

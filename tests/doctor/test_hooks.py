@@ -31,6 +31,10 @@ def test_every_api_is_recorded_as_often_as_called_with_its_bytes():
     left_out = BEYOND_POCL | {api for api in HOOKED if "SVM" in api and PYOPENCL < (2022, 2)}
     assert {api for api, _ in done.called} == set(HOOKED) - left_out
     assert done.recorded == done.called
+    unchecked = [each.finding for each in judge(done, "a device") if each.status == "not_checked"]
+    assert unchecked[-1].startswith(f"{len(left_out)} kinds of call in all; ")
+    assert "Intel's USM and command buffers" in unchecked[-1]
+    assert max(map(len, unchecked)) <= 120
 
 
 def test_a_silent_a_doubled_and_a_miscounting_hook_each_fail():
