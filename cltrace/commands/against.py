@@ -110,7 +110,8 @@ def _plain_change(change: Change | None) -> dict[str, object]:
 def _plain(row: Compared) -> dict[str, object]:
     sizes = [{**vars(size), **_plain_change(size.change)} for size in row.sizes]
     remark = row.remark or None
-    return {**vars(row.entry), **_plain_change(row.change), "remark": remark, "sizes": sizes}
+    change = _plain_change(row.change) | {"change": row.verdict}
+    return {**vars(row.entry), **change, "remark": remark, "sizes": sizes}
 
 
 def _plain_measure(row: Measure) -> dict[str, object]:

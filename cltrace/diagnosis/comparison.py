@@ -87,6 +87,10 @@ class Compared:
         return not self.exceeds(ratio) and any(each.could_hide(ratio) for each in self._changes)
 
     @property
+    def verdict(self) -> str:
+        return self.change.verdict if self.change and not self.remark else "unknown"
+
+    @property
     def is_judged(self) -> bool:
         return self.change is not None and self.change.noise is not None
 
@@ -112,8 +116,18 @@ def compare(new: Mapping[Key, Bucket], old: Mapping[Key, Bucket], load: float = 
         elif before.timing != entry.timing:
             rows.append(Compared(entry, remark=f"{entry.timing} time against {before.timing}"))
         else:
-            rows.append(_allowing_for(load, _compared(entry, sizes[subject], old_sizes[subject])))
+            row = _allowing_for(load, _compared(entry, sizes[subject], old_sizes[subject]))
+            rows.append(_minding_growth(row, before))
     return Comparison(rows, list(earlier.values()), profile.false_times)
+
+
+def _minding_growth(row: Compared, before: ProfileEntry) -> Compared:
+    """A quicker transfer is no gain if far more is moved, nor a quicker size beside new ones."""
+    is_partial = row.new_sizes or any(size.change.noise is None for size in row.sizes)
+    has_grown = row.entry.seconds > before.seconds and (is_partial or not row.entry.is_kernel)
+    if row.verdict == "faster" and has_grown:
+        return replace(row, remark="more time in all")
+    return row
 
 
 def _allowing_for(load: float, row: Compared) -> Compared:

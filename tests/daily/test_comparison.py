@@ -134,6 +134,23 @@ def test_a_slower_transfer_is_shown_but_trips_no_gate(run):
     gate(new, old, 0)
 
 
+@pytest.mark.parametrize(
+    ("added", "change"),
+    [((MIB, 1), "faster"), ((MIB, 200), "unknown"), ((64 * MIB, 10), "unknown")],
+)
+def test_a_transfer_that_takes_more_time_in_all_is_not_faster(run, added, change):
+    write, (size, count) = "clEnqueueWriteBuffer", added
+    old = run((write, MIB, 20, 0.004), timed_by="on_device")
+    new = run(
+        (write, MIB, 20, 0.001), (write, size, count, size / MIB / 1000), timed_by="on_device"
+    )
+
+    row = cltrace("profile", new, "--against", old).stdout.splitlines()[1]
+
+    assert compared(new, old)[write]["change"] == change
+    assert row.rstrip().endswith("faster" if change == "faster" else "more time in all")
+
+
 def test_what_cannot_be_compared_says_why_and_alone_passes_no_gate(run):
     old = run(("rare", MIB, 2, 0.1), ("moved", MIB, 50, 0.002), ("gone", MIB, 50, 0.002))
     new = run(("rare", MIB, 2, 0.5), ("moved", 4 * MIB, 50, 0.002), ("fresh", MIB, 50, 0.002))

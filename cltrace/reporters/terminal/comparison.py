@@ -30,15 +30,16 @@ def _figures(launches: int, change: Change | None, remark: str = "") -> list[str
         return [f"{launches:,}", "", "", "", remark]
     each = [_each(change.old_seconds), _each(change.seconds)]
     verdict = "too few launches" if change.noise is None else change.verdict.replace("_", " ")
-    told = Text(remark or verdict, style=_COLOURS.get(change.verdict, ""))
-    ratio = "" if change.noise is None else describe_ratio(change)
+    told = Text(remark or verdict, style="" if remark else _COLOURS.get(change.verdict, ""))
+    ratio = "" if change.noise is None or remark else describe_ratio(change)
     return [f"{launches:,}", *each, ratio, told]
 
 
 def _size_rows(row: Compared) -> list[list[str | Text]]:
     """Each with its own count, so that no launch is listed under another's size."""
+    remark = "" if row.is_judged else row.remark
     figures: dict[SizeChange | NewSize, list[str | Text]] = {
-        size: _figures(size.launches, size.change, row.remark) for size in row.sizes
+        size: _figures(size.launches, size.change, remark) for size in row.sizes
     }
     for new in row.new_sizes:
         figures[new] = [f"{new.launches:,}", "", _each(new.seconds), "", "new size"]
