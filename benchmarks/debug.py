@@ -36,7 +36,7 @@ def run() -> list[Row]:
     with tempfile.TemporaryDirectory(prefix="cltrace-bench-") as on_disk:
         settings = {
             "guard zones": {"CLTRACE_DEBUG": "another_kernel"},
-            "inputs saved too": {"CLTRACE_DEBUG": "1", "CLTRACE_CAPSULE_DIR": on_disk},
+            "every check, and inputs saved": {"CLTRACE_DEBUG": "1", "CLTRACE_CAPSULE_DIR": on_disk},
         }
         base, added = compare(("large_pipeline", STEPS, turns), ROUNDS, traced_too=settings)
     rows = [(f"A kernel on 64 MiB buffers on {device}", f"{base / STEPS / 3 * 1e3:.2f} ms")]

@@ -26,7 +26,9 @@ def confidence_of(found: NonFinite) -> str | None:
     if how == MEANT or (is_only_stored and found.may_be_meant):
         return None
     if how == OPERATION or (found.source == BY_KERNEL and not found.may_be_meant):
-        return POSSIBLE if found.reads_unwritten else LIKELY
+        # A replay that stores no such float may have stored an integer with the same bits.
+        is_unseen = found.trace and not (how or found.trace.obstacle or found.trace.fast_math)
+        return POSSIBLE if found.reads_unwritten or is_unseen else LIKELY
     return POSSIBLE if found.source in (BY_KERNEL, BY_SCALAR, BY_UNTYPED, BY_UPLOAD) else None
 
 

@@ -135,7 +135,7 @@ def note(line):
         (BY_KERNEL, False, {"MADE NaN": 4}, OPERATION, 4, "likely"),
         (BY_KERNEL, False, {"UNEXPLAINED NaN": 9}, STORE, 9, "likely"),
         (BY_KERNEL, True, {"UNEXPLAINED NaN": 9}, STORE, 9, None),
-        (BY_KERNEL, False, {}, "", None, "likely"),
+        (BY_KERNEL, False, {}, "", None, "possible"),
         (BY_SCALAR, False, {"UNEXPLAINED NaN": 9}, MEANT, None, None),
         (BY_SCALAR, False, {"UNEXPLAINED NaN": 9, "PASSED_ON NaN": 2}, "", 2, "possible"),
         ("untyped", False, {"UNEXPLAINED NaN": 9}, STORE, 9, "possible"),
