@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.arms import traced
 from benchmarks.common import Row, open_queue, show
 
-VALUES, LAUNCHES, ROUNDS, TRIAL_TURNS = 2**24, 30, 3, 64
+VALUES, LAUNCHES, MOST_SECONDS, ROUNDS, TRIAL_TURNS = 2**24, 200, 5, 4, 64
 SOURCE = """
 kernel void stage(global const float *in, global float *out, int turns) {
     float value = in[get_global_id(0)];
@@ -27,12 +27,14 @@ def _seconds_a_launch(turns: int) -> float:
     queue, host = open_queue(), np.random.default_rng(0).random(VALUES, np.float32)
     stage = cl.Program(queue.context, SOURCE).build().stage
     buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host) for _ in "abc"]
-    times = []
+    times: list[float] = []
     for number in range(LAUNCHES):
         began = time.perf_counter()
         pair = buffers[number % 3], buffers[(number + 1) % 3]
         stage(queue, (VALUES,), None, *pair, np.int32(turns)).wait()
         times.append(time.perf_counter() - began)
+        if sum(times[1:]) > MOST_SECONDS:
+            break
     return median(times)
 
 

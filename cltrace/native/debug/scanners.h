@@ -5,7 +5,7 @@
 #include "debug/elements.h"
 #include "debug/scan.h"
 
-enum { MAX_GROUPS = 1024, SCANS_AT_ONCE = 8 };
+enum { MAX_GROUPS = 512, SCANS_AT_ONCE = 8 };
 
 /* What a work-group of the scan finds. Its reals are doubles for doubles, and else floats. */
 struct part {
