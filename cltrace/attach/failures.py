@@ -98,15 +98,24 @@ def _names(message: str, code: int) -> bool:
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
-    """Not `__context__`: any error at all may come while another is being handled."""
     chain = [error]
     for each in chain:
         yield each
         members = getattr(each, "exceptions", ()) if _is_group(each) else ()
-        for inner in (each.__cause__, *members):
+        for inner in (each.__cause__, _quoted_context(each), *each.args, *members):
             is_new = all(inner is not known for known in chain)
             if isinstance(inner, BaseException) and is_new and len(chain) < _LONGEST_CHAIN:
                 chain.append(inner)
+
+
+def _quoted_context(error: BaseException) -> BaseException | None:
+    """Any error at all may come while another is being handled, so it must quote that one."""
+    context = error.__context__
+    if context is None or FAILURE_ATTRIBUTE not in vars(context):
+        return None
+    message = str(context).partition("\n")[0]
+    is_quoted = message and any(type(said) is str and message in said for said in error.args)
+    return context if is_quoted else None
 
 
 def _is_group(error: BaseException) -> bool:

@@ -127,9 +127,11 @@ def _question_about(failure: Failure, deadline: float) -> _Question:
 
 def _verdict(failure: Failure, answer: dict[str, Any]) -> Verdict:
     verdict = Verdict(**answer["verdict"])
+    brief = Brief(**answer["brief"])
     if failure.is_refused and failure.call != answer["first_call"]:  # a repeat has its own input
         verdict = replace(verdict, job=failure.job, item=failure.item)
-    return _with_text(verdict, Brief(**answer["brief"]))
+        brief.sections["Repeat"] = ["The figures above are those of the first such error."]
+    return _with_text(verdict, brief)
 
 
 def _with_text(verdict: Verdict, brief: Brief) -> Verdict:

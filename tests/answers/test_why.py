@@ -32,6 +32,12 @@ def wrapped(item):
     except cl.Error as error:
         raise MemoryError("the library's own words") from error
 
+def rewords(word):
+    try:
+        allocate(0)
+    except cl.Error as error:
+        raise MemoryError(word(error))
+
 def falls_back(hides):
     try:
         allocate(0)
@@ -62,6 +68,8 @@ tell("other binding", cltrace.why(raised_by(as_another_binding, "d.tif")))
 tell("other error", cltrace.why(ValueError("-61 is too cold")))
 tell("in the handler", cltrace.why(raised_by(falls_back, False)))
 tell("from None", cltrace.why(raised_by(falls_back, True)))
+tell("held", cltrace.why(raised_by(rewords, lambda error: error)))
+tell("quoted", cltrace.why(raised_by(rewords, "setting up failed: {}".format)))
 tell("no error", cltrace.why("CL_INVALID_BUFFER_SIZE"))
 with cltrace.expected_errors():
     tell("expected", cltrace.why(raised_by(allocate, 0)))
@@ -138,7 +146,17 @@ def test_one_code_at_one_line_is_an_incident_for_each_of_its_causes(service):
 
     assert (empty["cause"], empty["action"]) == ("invalid_call", "fix")
     assert (huge["cause"], huge["action"]) == ("buffer_too_large", "shrink")
-    assert (service["empty again"], service["larger"]) == (empty, huge)
+    assert (service["empty again"]["id"], service["larger"]["id"]) == (empty["id"], huge["id"])
+
+
+def test_a_repeat_says_that_its_figures_are_of_the_first_error(service):
+    assert "those of the first such error" in service["larger"]["text"]
+    assert "first such error" not in service["huge"]["text"]
+
+
+@pytest.mark.parametrize("name", ["held", "quoted"])
+def test_a_library_s_exception_that_holds_or_quotes_the_error_has_its_verdict(service, name):
+    assert service[name]["cause"] == "invalid_call"
 
 
 def test_every_error_on_a_dead_context_names_the_input_that_killed_it(service):
