@@ -122,6 +122,19 @@ def rewriter_that(lab, does):
     return {"_CLTRACE_PYTHON": fake}
 
 
+def test_a_signal_to_the_process_group_does_not_cost_the_checks(lab):
+    (python := lab.place / "python").write_text(
+        f"#!{sys.executable}\nimport os, signal, sys\n"
+        "for each in signal.SIGINT, signal.SIGTERM, signal.SIGHUP: os.kill(os.getpid(), each)\n"
+        "os.execv(sys.executable, [sys.executable, *sys.argv[1:]])\n"
+    )
+    python.chmod(0o755)
+    body = "scale(queue, (9,), None, ones(8), np.float32(2)).wait()"
+    serve(lab, SCALE, body, _CLTRACE_PYTHON=python)
+
+    assert "had only guard zones" not in cltrace("debug", "--dir", lab.folder, exit_code=3).stderr
+
+
 @pytest.mark.parametrize(
     ("does", "why"),
     [("kill -SEGV $$", "the rewriter crashed"), *scaled([], [("exec sleep 99", "in 20 s")])],

@@ -1,5 +1,6 @@
 /* Runs a program without the traced one noticing: no SIGCHLD, no fork handlers, and nothing for its
- * wait() to find. A go-between that sends no signal at its end starts the program, and reaps it. */
+ * wait() to find. A go-between that sends no signal at its end starts the program, and reaps it.
+ * Both block every signal, since one to the process group is meant for the traced program. */
 #include "debug/child.h"
 
 #include <fcntl.h>
@@ -23,7 +24,7 @@ struct errand {
     enum child_end end;
 };
 
-/* It shares the memory of the thread that waits for it, and has every signal blocked. */
+/* It shares the memory of the thread that waits for it. */
 static int go_between(void *given) {
     struct errand *errand = given;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
@@ -53,12 +54,10 @@ enum child_end child_run(char *const argv[], int input, int output, unsigned sec
     char *stack = malloc(STACK_SIZE);
     if (!stack) return CHILD_NOT_STARTED;
     struct errand errand = {argv, .seconds = seconds, .end = CHILD_NOT_STARTED};
-    sigset_t all, none, before;
+    sigset_t all, before;
     sigfillset(&all);
-    sigemptyset(&none);
     posix_spawnattr_init(&errand.attributes);
-    posix_spawnattr_setsigmask(&errand.attributes, &none);
-    posix_spawnattr_setflags(&errand.attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_USEVFORK);
+    posix_spawnattr_setflags(&errand.attributes, POSIX_SPAWN_USEVFORK);
     posix_spawn_file_actions_init(&errand.files);
     posix_spawn_file_actions_adddup2(&errand.files, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&errand.files, output, STDOUT_FILENO);
