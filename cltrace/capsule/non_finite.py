@@ -18,6 +18,8 @@ from cltrace.capsule.model import (
 from cltrace.confidence import LIKELY, POSSIBLE
 from cltrace.text import plural
 
+NOT_MADE_AGAIN = "its replay was not seen to make them"
+
 
 def confidence_of(found: NonFinite) -> str | None:
     """None if there is nothing to report."""
@@ -27,7 +29,8 @@ def confidence_of(found: NonFinite) -> str | None:
         return None
     if how == OPERATION or (found.source == BY_KERNEL and not found.may_be_meant):
         # A replay that stores no such float may have stored an integer with the same bits.
-        is_unseen = found.trace and not (how or found.trace.obstacle or found.trace.fast_math)
+        at = found.trace
+        is_unseen = at and at.obstacle == NOT_MADE_AGAIN and not at.fast_math
         return POSSIBLE if found.reads_unwritten or is_unseen else LIKELY
     return POSSIBLE if found.source in (BY_KERNEL, BY_SCALAR, BY_UNTYPED, BY_UPLOAD) else None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from cltrace.capsule.file import Capsule
 from cltrace.capsule.model import BY_SCALAR, MEANT, OPERATION, STORE, NonFinite, ValueTrace
+from cltrace.capsule.non_finite import NOT_MADE_AGAIN
 from cltrace.instrument.notes import KINDS, Note, name_of
 from cltrace.instrument.options import fast_math_in
 from cltrace.plain import from_plain
@@ -14,8 +15,6 @@ from cltrace.replay.examine import why_not_on_a_device
 from cltrace.replay.program import prepare
 from cltrace.replay.trials import SET_UP_SECONDS
 from cltrace.text import format_seconds, listed
-
-_NOT_AGAIN = "its replay was not seen to make them"
 
 
 def judge(found: NonFinite, notes: dict[str, Any]) -> ValueTrace:
@@ -44,7 +43,7 @@ def judge(found: NonFinite, notes: dict[str, Any]) -> ValueTrace:
     return (
         ValueTrace(MEANT)
         if first(Note.MEANT) or found.may_be_meant
-        else ValueTrace(obstacle=_NOT_AGAIN)
+        else ValueTrace(obstacle=NOT_MADE_AGAIN)
     )
 
 

@@ -31,6 +31,11 @@ ARRAYS = """
 n, f4, nan = 64, np.float32, np.float32("nan")
 def run(kernel, *arguments, size=n):
     kernel(queue, (size,), (1,), *arguments)
+pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
+def recycled(holding):
+    cl.enqueue_copy(queue, block := pool.allocate(4 * n), np.full(n, holding, f4))
+    del block
+    return pool.allocate(4 * n)
 def blank():
     return cl.Buffer(context, 0, 4 * n)
 def spoiled(by=nan):
@@ -64,8 +69,20 @@ def test_the_first_nan_has_its_line_and_those_who_pass_it_on_are_no_finding(lab)
     )
 
 
+def test_an_inf_that_recycled_memory_held_is_a_finding_only_if_the_launch_made_it_again(lab):
+    body = """
+run(copy, ones(n), recycled(-np.inf), size=9)
+run(absorb, spoiled(5), recycled(-np.inf), f4(5))
+"""
+    said = debug(lab, KERNELS, ARRAYS + body).stdout
+
+    assert "absorb left 1 Inf value in `img`, and made some from finite operands" in said
+    assert capsules(lab.folder) == ["absorb-1.capsule"]
+
+
 def test_the_recorder_keeps_no_capsule_of_fills_masks_minima_or_unwritten_memory(lab):
     body = """
+        blank = lambda: recycled(0)  # whatever the allocator last had there
         run(fill, mask := blank(), nan)
         run(copy, mask, blank())
         cl.enqueue_fill_buffer(queue, preset := blank(), nan, 0, 4 * n)
@@ -73,11 +90,7 @@ def test_the_recorder_keeps_no_capsule_of_fills_masks_minima_or_unwritten_memory
         run(skip, spoiled(), blank())
         run(least, ones(n), filled(np.full(1, np.inf, f4)))
         run(least, ones(n), filled(np.array([np.inf, 0, np.inf], f4)))
-        pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
-        for is_input in (False, True):
-            cl.enqueue_copy(queue, block := pool.allocate(4 * n), np.full(n, nan))
-            del block
-            run(copy, *[ones(n), pool.allocate(4 * n)][:: -1 if is_input else 1], size=9)
+        run(copy, recycled(nan), blank(), size=9)
         with cltrace.expected_errors():
             run(absorb, ones(n), blank(), f4(5))
 

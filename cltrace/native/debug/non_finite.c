@@ -34,7 +34,7 @@ static struct {
         uint64_t key, most;
         uint32_t tries;
     } seen[MAX_KERNELS];
-    uint32_t capsules;
+    uint32_t capsules, doubtful_capsules;
     uint64_t last_output; /* its checksum: the host may send it back */
 } state;
 
@@ -200,6 +200,21 @@ static struct non_finite from_launch(const struct check *check, const struct tra
     return found;
 }
 
+/* Recycled memory may have held the very NaN that the launch wrote. Only a replay can tell. */
+static struct non_finite from_recycled(const struct check *check, const struct tracked *all) {
+    struct non_finite found = {0};
+    for (const struct tracked *each = all; each < all + check->count; each++) {
+        if (each->history.id && worst_of(each) != IS_FINITE) return (struct non_finite){0};
+        if (!each->history.id || !each->argument->is_writable ||
+            each->origin.kind != FROM_NOTHING || !each->history.stored.hides_non_finite)
+            continue;
+        const struct summary *whole = &each->whole.summary;
+        struct stored counts = {.nans = whole->nans, .infinities = whole->infinities};
+        found = about(all, each, &counts, "unknown");
+    }
+    return found;
+}
+
 static bool is_news(const struct check *check, struct non_finite *found) {
     struct seen *seen = seen_of(check, found->source, found->nans > 0);
     uint64_t count = found->nans + found->infinities;
@@ -218,8 +233,10 @@ void non_finite_look(struct check *check, const struct tracked *all) {
     state.found = from_upload(check, all, output);
     if (!state.found.source && output) state.found = from_launch(check, all, output);
     if (output) state.last_output = output->history.stored.checksum;
+    bool is_doubtful = !state.found.source && !output && state.doubtful_capsules < MAX_CAPSULES;
+    if (is_doubtful) state.found = from_recycled(check, all);
     if (!state.found.source || !is_news(check, &state.found)) return;
-    if (state.capsules++ < MAX_CAPSULES) {
+    if ((is_doubtful ? state.doubtful_capsules++ : state.capsules++) < MAX_CAPSULES) {
         check->non_finite = &state.found;
         return;
     }
