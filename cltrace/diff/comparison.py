@@ -179,7 +179,9 @@ class Comparison:
         other = self.b.summaries([sides.second.before[position]])
         blocks: NDArray[np.bool_] = by_block(one, other)[0] > difference.tolerance
         count, length = one["count"][0], one["block_length"][0]
-        is_partial = one["origin"][0] != Origin.NOTHING and blocks.sum() * length < count
+        # A kernel that wrote the very bytes that recycled memory held is not seen as a writer.
+        is_blank_output = one["origin"][0] == Origin.NOTHING and sides.has_written(position)
+        is_partial = not is_blank_output and blocks.sum() * length < count
         return blocks & bool(is_partial and count == difference.first["count"][0])
 
     def _is_same_in_the_end(self, difference: Difference) -> bool:

@@ -57,6 +57,10 @@ class Sides:
     def each(self, in_a: object, in_b: object) -> str:
         return f"{in_a} in {self.a.label}, and {in_b} in {self.b.label}"
 
+    def has_written(self, position: int) -> bool:
+        launches = self.first, self.second
+        return any(each.before[position] != each.after[position] for each in launches)
+
     @property
     def positions(self) -> range:
         return range(min(len(self.first.values), len(self.second.values)))
@@ -206,8 +210,6 @@ def _of_inputs(sides: Sides, tolerance: float) -> Iterator[Reason]:
         origins, writers = zip(_writer(sides.a, one), _writer(sides.b, other), strict=True)
         is_from_host = not {*origins} & {Origin.LAUNCH, Origin.NOTHING}
         writer = writers[0] if len({*writers}) == 1 else sides.each(*writers)
-        launches = sides.first, sides.second
-        is_written = any(each.before[position] != each.after[position] for each in launches)
         if not have_same_shape(first, second)[0]:
             shapes = (
                 f"{each['count'][0]:,} values of {list(ELEMENTS)[each['element'][0]]}"
@@ -223,7 +225,7 @@ def _of_inputs(sides: Sides, tolerance: float) -> Iterator[Reason]:
         elif relative[0] <= tolerance:
             said = f"{name} already differed by {relative[0]:.2g}, from {writer}."
             yield Reason(Cause.INPUTS if is_from_host else Cause.ROUNDING, [said], is_from_host)
-        elif is_written and not is_from_host:
+        elif sides.has_written(position) and not is_from_host:
             said = f"But it may read {name}, which held other values, from {writer}."
             yield Reason(Cause.EARLIER_CONTENTS, [said], position=position)
         else:

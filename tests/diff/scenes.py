@@ -136,9 +136,9 @@ def other_work():
 
 pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
 
-def dirty():
+def dirty(values=7 + B):
     block = pool.allocate(4 * N)
-    cl.enqueue_copy(queue, block, np.full(N, 7 + B, f4))
+    cl.enqueue_copy(queue, block, np.full(N, values, f4))
     del block
     return pool.allocate(4 * N)
 
@@ -164,6 +164,11 @@ def over_padding():
 @scene
 def padding():
     over_padding()
+
+@scene
+def padding_into_memory_that_held_the_same():
+    cl.enqueue_copy(queue, padded := dirty(), np.ones(N - 24, f4))
+    scaled(scaled(padded, into=dirty(np.where(np.arange(N) < N - 24, 2, 14 + 2 * B))))
 
 @scene
 def padding_then_wrong():

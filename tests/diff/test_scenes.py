@@ -112,4 +112,5 @@ def test_what_comes_from_unwritten_padding_does_not_count_and_hides_no_other_blo
     found = diff(folders("padding"), exit_code=0)
     assert "`out` of gain differs only in blocks where an input" in found["not_compared"][0]
     assert "the kernel itself" not in " ".join(found["first_unequal"]["evidence"])
+    assert diff(folders("padding_into_memory_that_held_the_same"), exit_code=0)["not_compared"]
     assert beyond(folders("padding_then_wrong"))["kernel"] == "unsteady"
