@@ -140,6 +140,7 @@ GROUP = Group(
                 + held('cltrace_failing{cause=~"kernel_fault|misaligned_access|buffer_overrun"}')
                 + " > 0",
             ),
+            lasting="1m",  # a traced program meets the fault only at its next call
             summary=f"Driver fault {ON_DEVICE}",
             description="The driver logged a fault, a failed set-up or an unknown error, perhaps "
             f"for a process that is not traced.{_REASON}"

@@ -506,6 +506,7 @@ groups:
         last_over_time(cltrace_device_trouble{kind=~"fault|setup|unknown"}[10m])
       ) > 0
       unless on (instance, device) last_over_time(cltrace_failing{cause=~"kernel_fault|misaligned_access|buffer_overrun"}[10m]) > 0
+    for: 1m
     labels:
       severity: warning
     annotations:
