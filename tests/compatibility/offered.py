@@ -119,8 +119,8 @@ def _keys(answer, prefix=""):
         yield from _keys(value, f"{prefix}{key}.")
 
 
-def json_fields():
-    """Of the release's stored evidence, in the current folder."""
+def json_fields(differing_runs):
+    """Of the release's stored evidence, in the current folder, and of two runs that differ."""
     asked = [(each, form) for each in QUESTIONS for form in ("state", "debug")]
     asked += [("driver-log", "kernel.log"), ("profile --against", "state", "state")]
     asked += [("profile --by job --against", "state", "state")]
@@ -128,6 +128,7 @@ def json_fields():
         yield from (f"json {question} {key}" for key in _keys(ask(question, *arguments)))
     replayed = ask("replay", "debug/racy-1.capsule", "--device", "cpu", exit_code=3)
     yield from (f"json replay {key}" for key in _keys(replayed))
+    yield from (f"json diff {key}" for key in _keys(ask("diff", *differing_runs, exit_code=3)))
     # The evidence holds none of these, or not every part of them.
     for prefix, kind in {
         "health ": DeviceHealth,
@@ -141,6 +142,6 @@ def json_fields():
         yield from (f"json {path}" for path in _fields(kind, prefix))
 
 
-def offered():
-    parts = (command_lines, variables, routes, metrics, cause_names, python_names, json_fields)
-    return {line for part in (*parts, pytest_flags) for line in part()}
+def offered(differing_runs):
+    parts = (command_lines, variables, routes, metrics, cause_names, python_names, pytest_flags)
+    return {line for part in parts for line in part()} | {*json_fields(differing_runs)}

@@ -9,7 +9,9 @@ import pytest
 
 import cltrace
 from tests.compatibility.offered import dataclasses_within, offered
+from tests.debug.running import SCALE, serve
 from tests.support.exporter import running_exporter
+from tests.support.programs import Lab
 
 CHECKOUT = Path(__file__).parents[2]
 LINES = Path(__file__).with_name("interface.txt").read_text().splitlines()
@@ -21,8 +23,18 @@ def listed(kind):
     return [line.removeprefix(f"{kind} ") for line in LISTED if line.startswith(f"{kind} ")]
 
 
-def test_all_that_is_listed_is_offered_and_nothing_else(released, simulator):
-    found = offered()
+@pytest.fixture
+def differing_runs(tmp_path_factory):
+    """The second has another scalar, and one launch more."""
+    labs = [Lab(tmp_path_factory.mktemp("run")) for _ in "AB"]
+    for lab, factors in zip(labs, ([2], [3, 3]), strict=True):
+        body = f"for by in {factors}: scale(queue, (8,), None, ones(8), np.float32(by)).wait()"
+        serve(lab, SCALE, body, CLTRACE_DEBUG="-")
+    return [lab.folder for lab in labs]
+
+
+def test_all_that_is_listed_is_offered_and_nothing_else(released, simulator, differing_runs):
+    found = offered(differing_runs)
 
     assert sorted(LISTED - found) == [], "these were promised, and are lost"
     assert sorted(found - LISTED) == [], "add these to the last section of interface.txt"
