@@ -15,7 +15,9 @@ void scenario_behind_barrier(void) {
     if (!is_old) OK(clEnqueueBarrierWithWaitList(held, NO_WAITS));
     int value = 0;
     OK(clEnqueueReadBuffer(held, buffer, false, 0, sizeof value, &value, NO_WAITS));
-    OK(clEnqueueWriteBuffer(new_queue(0), buffer, true, 0, sizeof value, &(int){41}, NO_WAITS));
+    void *other = new_queue(0);
+    OK(clEnqueueWriteBuffer(other, buffer, true, 0, sizeof value, &(int){41}, NO_WAITS));
+    if (is_old) OK(clFinish(other)); /* on Intel, a blocking write may return before it lands */
     OK(clSetUserEventStatus(gate, 0));
     OK(clFinish(held));
     printf("read %d\n", value);
