@@ -1,7 +1,7 @@
 """A node of 8 GPUs and 200 processes, and what the rules cost for 1,000 of them.
 
-Each of 4 apps runs 13 kernels at 10 sizes on every GPU, with a job size, builds, allocations and
-copies. Every series changes between scrapes.
+Each of 4 apps runs 13 kernels at 10 sizes on every GPU, with two jobs and their sizes, builds,
+allocations and copies. Every series changes between scrapes.
 """
 
 import os
@@ -14,8 +14,9 @@ from benchmarks.common import Row, cpu_seconds, show
 from benchmarks.rules import cost_of_rules
 from cltrace.recording.apis import NUMBERS
 from tests.support.exporter import Exporter, running_exporter
+from tests.support.made_up_jobs import WithJobs
 from tests.support.programs import Lab
-from tests.support.synthetic import FINISH, Synthetic
+from tests.support.synthetic import FINISH
 from tests.support.waiting import wait_for
 
 PROCESSES, GPUS, APPS, KERNELS, SIZES = 200, 8, 4, 13, 10
@@ -27,14 +28,16 @@ def _bus(number: int) -> str:
     return f"0000:{number % GPUS + 1:02x}:00"
 
 
-def _start(folder: Path, number: int) -> Synthetic:
-    process = Synthetic(folder, f"app-{number // GPUS % APPS}", ring_mb=1, pci=f"{_bus(number)}.0")
+def _start(folder: Path, number: int) -> WithJobs:
+    process = WithJobs(
+        folder, app=f"app-{number // GPUS % APPS}", ring_mb=1, pci=_bus(number) + ".0"
+    )
     for api in ("clBuildProgram", "clCreateBuffer"):
         process.end_call(process.begin(NUMBERS[api]))
     return process
 
 
-def _work(processes: list[Synthetic]) -> None:
+def _work(processes: list[WithJobs]) -> None:
     """Those of one app on one GPU share its sizes."""
     sharing = PROCESSES // (GPUS * APPS)
     for number, process in enumerate(processes):
@@ -45,9 +48,12 @@ def _work(processes: list[Synthetic]) -> None:
         for api in ("clEnqueueWriteBuffer", "clEnqueueReadBuffer"):
             process.enqueue(NUMBERS[api], sampled=0.001)
         process.finish()
+        for job in ("load", "compute"):
+            process.run(job, [])
+        process.write_tables()
 
 
-def _fault_on_every_gpu(lab: Lab, processes: list[Synthetic]) -> None:
+def _fault_on_every_gpu(lab: Lab, processes: list[WithJobs]) -> None:
     with lab.kernel_log.open("a") as log:
         for number, process in enumerate(processes[:GPUS]):
             process.launch("kernel_0")

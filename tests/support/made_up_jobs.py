@@ -13,8 +13,8 @@ from tests.support.synthetic import LAUNCH, SAMPLE_SECONDS, Synthetic
 class WithJobs(Synthetic):
     """`waited` is the seconds that its threads wait for a CPU, for each second that they run."""
 
-    def __init__(self, folder, waited=0.0, is_gpu=False):
-        super().__init__(folder, device={"is_gpu": is_gpu})
+    def __init__(self, folder, waited=0.0, is_gpu=False, **others):
+        super().__init__(folder, device={"is_gpu": is_gpu}, **others)
         self._jobs, self._costs = np.zeros(8, JOB), np.zeros(64, COST)
         self._rows, self._entries, self._lines = {}, {}, {}
         self._waited, self._ns, self._cpu_ns = waited, 0, 0
@@ -63,11 +63,14 @@ class WithJobs(Synthetic):
             entry["durations"][bisect_left(DURATION_BOUNDS_NS, ns)] += 1
             entry["peak_bytes"] = max(peak, entry["peak_bytes"])
 
-    def end(self):
+    def write_tables(self):
         self.put_section("jobs", self._jobs.tobytes())
         self.put_section("costs", self._costs.tobytes())
         self.cells[layout.JOBS_USED] = len(self._rows) + 1
         self.cells[layout.COSTS_USED] = len(self._entries) + 1
+
+    def end(self):
+        self.write_tables()
         self.cells[layout.FIRST_LAUNCH_AT] = self.cells[layout.HEARTBEAT]
         self.cells[layout.HEARTBEAT] += self._ns
         self.cells[layout.CPU_AT_HEARTBEAT] = self._cpu_ns
