@@ -165,6 +165,7 @@ class ValueTrace:
     obstacle: str | None = None  # why there is no line
     fast_math: str = ""  # those of the build's options
     without_fast_math: int | None = None  # how many values are then not finite
+    needs_unwritten: bool = False  # they go when the blank buffers hold ordinary numbers
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,7 @@ class NonFinite(Placed):
     carrier: int = 0  # the position of the scalar or untyped input, if that may be their source
     may_be_meant: bool = False  # the source has NAN or its like, or unwritten memory had some
     reads_unwritten: bool = False  # some buffer had been written only in part, or an input never
+    blank: list[int] = field(default_factory=list)  # positions of float buffers never written
     trace: ValueTrace | None = None  # added by `cltrace debug`
 
 

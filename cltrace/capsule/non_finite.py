@@ -31,8 +31,12 @@ def confidence_of(found: NonFinite) -> str | None:
         # A replay that stores no such float may have stored an integer with the same bits.
         at = found.trace
         is_unseen = at and at.obstacle == NOT_MADE_AGAIN and not at.fast_math
-        return POSSIBLE if found.reads_unwritten or is_unseen else LIKELY
+        return POSSIBLE if _may_be_garbage(found) or is_unseen else LIKELY
     return POSSIBLE if found.source in (BY_KERNEL, BY_SCALAR, BY_UNTYPED, BY_UPLOAD) else None
+
+
+def _may_be_garbage(found: NonFinite) -> bool:
+    return found.reads_unwritten or bool(found.trace and found.trace.needs_unwritten)
 
 
 def _is_made_here(found: NonFinite) -> bool:
@@ -83,7 +87,7 @@ def evidence(found: NonFinite) -> list[str]:
         lines.append(f"No line was found, since {at.obstacle.rstrip('.')}.")
     elif not at and found.source != BY_UPLOAD:
         lines.append("The launch has not been replayed yet, so there is no line.")
-    if found.reads_unwritten and _is_made_here(found):
+    if _may_be_garbage(found) and _is_made_here(found):
         lines.append("Some of its memory had never been written, so they may come from there.")
     return lines
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from cltrace.replay.values import file_of, is_output
 
 _GUARD_BYTES = 2**20
 _CHUNK = 2**26
+_ORDINARY = b"\x3c"  # repeated, it is a small positive half, float or double
 
 
 class GuardedBuffer:
@@ -125,9 +126,13 @@ class Bench:
         for position, argument in enumerate([*before, *self._arguments]):
             self._kernel.set_arg(position, argument)
 
-    def start(self) -> None:
+    def start(self, overwritten: Container[int] = ()) -> None:
+        """The buffers at those positions get ordinary numbers in place of their saved contents."""
         for _, memory in self._memories:
             memory.fill()
+        for position, buffer in enumerate(self._arguments):
+            if position in overwritten and isinstance(buffer, cl.Buffer):
+                cl.enqueue_fill_buffer(self._queue, buffer, _ORDINARY, 0, buffer.size)
         self._queue.finish()
         launch = self._launch
         given = (launch.global_size, launch.local_size, launch.global_offset)

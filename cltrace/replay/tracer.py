@@ -1,5 +1,6 @@
 """The program that runs a launch again on a real device, to see where its NaN or Inf is made."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +18,30 @@ from cltrace.replay.runner import Bench, build, main
 from cltrace.replay.values import values_of
 
 
-def _count_without(capsule: Capsule, queue: cl.CommandQueue, left_out: list[str], at: int) -> int:
+def _count(
+    capsule: Capsule,
+    queue: cl.CommandQueue,
+    at: int,
+    left_out: Container[str] = (),
+    overwritten: Container[int] = (),
+) -> int:
     launch, program = capsule.launch, prepare(capsule)
     flags = [
         x for x in program.options.for_platform(queue.device.platform.name) if x not in left_out
     ]
     bench = Bench(capsule, queue, build(queue, program.text(), flags, launch.kernel))
-    bench.start()
+    bench.start(overwritten)
     bench.save_outputs(Path())
     return sum(int(np.count_nonzero(~np.isfinite(each))) for each in values_of(launch, Path(), at))
 
 
 def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
+    at = job["position"]
     if job["fast_math"]:
-        before = _count_without(capsule, queue, [], job["position"])
-        after = _count_without(capsule, queue, job["fast_math"], job["position"])
+        before, after = (_count(capsule, queue, at, each) for each in ([], job["fast_math"]))
         say(with_fast_math=before, without_fast_math=after)
+    if job["blank"]:
+        say(with_ordinary_numbers=_count(capsule, queue, at, overwritten=job["blank"]))
     try:
         twin, report = run_twin(capsule, queue, REPORT_BYTES + NOTES_BYTES, follows_values=True)
     except NotRewritable as error:

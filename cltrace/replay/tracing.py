@@ -58,13 +58,16 @@ def trace(capsule: Capsule, found: NonFinite, place: str | None, seconds: float)
         return ValueTrace(obstacle="there is no OpenCL device to replay it on")
     program, environment, left = prepare(capsule), untraced_environment(), None
     fast_math = fast_math_in(program.options)
-    job = {"place": place, "position": found.position, "fast_math": fast_math}
+    job = {"place": place, "position": found.position, "fast_math": fast_math, "blank": found.blank}
+    needs_unwritten = False
     deadline = time.monotonic() + seconds + SET_UP_SECONDS
     with started("cltrace.replay.tracer", job, capsule, program, environment, deadline) as child:
         for said in child.output():
             match said:
                 case {"with_fast_math": before, "without_fast_math": after} if before:
                     left = int(after)
+                case {"with_ordinary_numbers": count}:
+                    needs_unwritten = not count
                 case {"obstacle": obstacle}:
                     result = ValueTrace(obstacle=str(obstacle))
                     break
@@ -76,4 +79,6 @@ def trace(capsule: Capsule, found: NonFinite, place: str | None, seconds: float)
             result = ValueTrace(
                 obstacle=f"its replay {too_long if child.timed_out else child.ending()}"
             )
-    return replace(result, fast_math=listed(fast_math), without_fast_math=left)
+    return replace(
+        result, fast_math=listed(fast_math), without_fast_math=left, needs_unwritten=needs_unwritten
+    )

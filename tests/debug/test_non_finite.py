@@ -80,6 +80,14 @@ run(absorb, spoiled(5), recycled(-np.inf), f4(5))
     assert capsules(lab.folder) == ["absorb-1.capsule"]
 
 
+def test_an_overflow_of_what_unwritten_memory_held_is_only_possible(lab):
+    debug(lab, KERNELS, ARRAYS + "run(gain, recycled(3e38), f4(2))", exit_code=0)
+
+    (found,) = json.loads(cltrace("hazards", lab.folder, "--json", "--all").stdout)
+    assert (found["cause"], found["confidence"]) == ("non_finite", "possible")
+    assert "had never been written" in " ".join(found["evidence"])
+
+
 def test_the_recorder_keeps_no_capsule_of_fills_masks_minima_or_unwritten_memory(lab):
     body = """
         blank = lambda: recycled(0)  # whatever the allocator last had there

@@ -24,6 +24,7 @@ struct non_finite {
     const char *source;
     uint32_t position, carrier;
     uint64_t nans, infinities;
+    uint64_t blank; /* a bit for each position */
     struct line line;
     bool may_be_meant, reads_unwritten;
 };
@@ -175,6 +176,9 @@ static struct non_finite from_launch(const struct check *check, const struct tra
             each->argument->size / each->elements.kind->size >= count_in(after))
             return none;
         if (!untyped && may_hide_some(each)) untyped = each;
+        if (each->history.id && each->origin.kind == FROM_NOTHING && is_float(each) &&
+            !each->argument->image.type && each - all < 64)
+            found.blank |= 1ULL << (each - all);
         has_other_memory |= each->history.id && each != output;
         found.reads_unwritten |= each->is_partly_written || is_blank_input;
         found.may_be_meant |= each->before.hides_non_finite;
@@ -252,6 +256,10 @@ void non_finite_describe(const struct non_finite *found, struct text *json) {
              ",\"may_be_meant\":%s,\"reads_unwritten\":%s",
              found->source, found->position, found->carrier, found->nans, found->infinities,
              found->may_be_meant ? "true" : "false", found->reads_unwritten ? "true" : "false");
+    text_add(json, ",\"blank\":[");
+    for (uint64_t left = found->blank; left; left &= left - 1)
+        text_add(json, "%s%d", left == found->blank ? "" : ",", __builtin_ctzll(left));
+    text_add(json, "]");
     name_quote(json, "site", NAME_SITE, found->line.site);
     name_quote(json, "user_site", NAME_SITE, found->line.user_site);
     text_add(json, "}");
