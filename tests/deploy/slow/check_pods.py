@@ -14,13 +14,22 @@ import pytest
 import yaml
 
 from cltrace.driverlog.boot import current_boot_id
-from tests.deploy.manifests import command_of, environment_of, pod_of, render, traced_pod
+from tests.deploy.manifests import (
+    command_of,
+    environment_of,
+    one,
+    pod_of,
+    render,
+    traced_pod,
+    with_sidecar,
+)
 from tests.driverlog.samples import xid
 from tests.service.secured import LOGIN, TLS, TRUSTING, USERS, Keys
 from tests.support.exporter import Exporter
 from tests.support.waiting import free_port, wait_for
 
 ADM = 4
+VERDICT = "cltrace: Buffer too large (buffer_too_large, confirmed)"
 PROGRAM = """
 import pyopencl as cl
 cl.Buffer(cl.create_some_context(interactive=False), cl.mem_flags.READ_WRITE, 2**50)
@@ -70,13 +79,23 @@ class Kubelet:
         start = image.command(*options, variables=environment_of(container))
         return [*start, *become, *command_of(container)]
 
-    @contextmanager
-    def exporter(self, image, values):
-        address = f"127.0.0.1:{free_port()}"
-        pod = pod_of(render(values | {"extraArgs": [f"--listen={address}"]}))
+    def run_worker(self, image, application_image, pod):
+        """Gives its stderr."""
+        (self.node / "resample.py").write_text(PROGRAM)
         subprocess.run(self.command(image, pod, pod["initContainers"][0]), check=True)
-        (container,), log_path = pod["containers"], self.node / "exporter.log"
-        command = self.command(image, pod, container)
+        program = ("--dir", "/app", "--ro-bind", self.node / "resample.py", "/app/resample.py")
+        command = self.command(application_image, pod, pod["containers"][0], *program)
+        return subprocess.run(command, capture_output=True, text=True).stderr
+
+    def exporter(self, image, values):
+        pod = pod_of(render(values))
+        subprocess.run(self.command(image, pod, pod["initContainers"][0]), check=True)
+        return self.serving(image, pod, *pod["containers"])
+
+    @contextmanager
+    def serving(self, image, pod, container):
+        address, log_path = f"127.0.0.1:{free_port()}", self.node / "exporter.log"
+        command = [*self.command(image, pod, container), f"--listen={address}"]
         with log_path.open("w") as log, subprocess.Popen(command, stderr=log) as process:
             exporter = Exporter(process, log_path)
             exporter.address = address
@@ -89,18 +108,20 @@ class Kubelet:
                 wait_for(lambda: "serving" in log_path.read_text(), "the exporter to serve")
                 yield exporter
             finally:
-                for pid in children_of(process):  # a change of user undoes --die-with-parent
-                    os.kill(pid, signal.SIGTERM)
+                # A change of user undoes --die-with-parent.
+                os.kill(innermost(process.pid), signal.SIGTERM)
                 print(log_path.read_text())
 
 
-def children_of(process):
-    found = subprocess.run(["ps", "-o", "pid=", "--ppid", str(process.pid)], capture_output=True)
-    return [int(pid) for pid in found.stdout.split()]
+def innermost(pid):
+    """In a PID namespace, bubblewrap puts an init of its own before the command."""
+    while Path(f"/proc/{pid}/comm").read_text() == "bwrap\n":
+        pid = int(subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(pid)]))
+    return pid
 
 
 def rights_of(exporter):
-    (pid,) = children_of(exporter.process)
+    pid = innermost(exporter.process.pid)
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     status = {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
     return int(status["Uid"][1]), int(status["CapEff"][0], 16), int(status["CapBnd"][0], 16)
@@ -136,18 +157,11 @@ def kubelet(tmp_path, application_image):
 def test_a_pods_failure_and_a_lost_card_reach_an_exporter_with_no_capability(
     image, application_image, kubelet
 ):
-    (kubelet.node / "resample.py").write_text(PROGRAM)
     with kubelet.exporter(image, {"web": {"serveIncidents": True}}) as exporter:
         assert rights_of(exporter) == (10473, 0, 0)
         exporter.wait_for("cltrace_source_up", 1, source="kernel_log")
 
-        pod = traced_pod()["spec"]
-        subprocess.run(kubelet.command(image, pod, pod["initContainers"][0]), check=True)
-        program = ("--dir", "/app", "--ro-bind", kubelet.node / "resample.py", "/app/resample.py")
-        command = kubelet.command(application_image, pod, pod["containers"][0], *program)
-        done = subprocess.run(command, capture_output=True, text=True)
-        assert "INVALID_BUFFER_SIZE" in done.stderr
-        assert "cltrace:" not in done.stderr
+        assert VERDICT in kubelet.run_worker(image, application_image, traced_pod()["spec"])
         exporter.wait_for("cltrace_incidents_total", 1, app="resample")
         (incident,) = json.loads(exporter.get("/incidents?format=json&pod=imaging/resample-7"))
         assert (incident["cause"], incident["owner"]["container"]) == ("buffer_too_large", "worker")
@@ -161,6 +175,19 @@ def test_a_pods_failure_and_a_lost_card_reach_an_exporter_with_no_capability(
     with kubelet.exporter(image, {}) as exporter:
         assert exporter.execute("cltrace", "health").returncode == 1
         assert exporter.value("cltrace_incidents_total") == 1
+
+
+def test_a_sidecar_sees_its_workers_failure_with_nothing_of_the_nodes(
+    image, application_image, kubelet
+):
+    pod = one("Pod", with_sidecar())["spec"]
+    sidecar = pod["initContainers"][1]
+    sidecar["env"] = [each for each in sidecar["env"] if not each["name"].startswith("OTEL_")]
+    with kubelet.serving(image, pod, sidecar) as exporter:
+        assert VERDICT in kubelet.run_worker(image, application_image, pod)
+        exporter.wait_for("cltrace_incidents_total", 1, app="resample")
+        sources = {x.labels["source"]: x.value for x in exporter.samples("cltrace_source_up")}
+        assert sources == {"recordings": 1, "store": 1}
 
 
 def test_without_the_journals_group_the_exporter_says_that_it_is_blind(image, kubelet):

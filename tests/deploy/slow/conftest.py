@@ -51,7 +51,8 @@ def make_base():
     base = answer("from", "scratch")
     buildah("add", "--quiet", base, root, "/")
     path = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-    buildah("config", "--env", path, "--env", "PIP_CERT=/etc/host-authorities.crt", base)
+    trust = (f"--env={name}=/etc/host-authorities.crt" for name in ("PIP_CERT", "SSL_CERT_FILE"))
+    buildah("config", "--env", path, *trust, base)
     buildah("commit", "--quiet", "--rm", base, "localhost/base")
 
 
