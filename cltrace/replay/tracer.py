@@ -38,8 +38,10 @@ def _count(
 def _run(job: dict[str, Any], capsule: Capsule, queue: cl.CommandQueue) -> None:
     at = job["position"]
     if job["fast_math"]:
-        before, after = (_count(capsule, queue, at, each) for each in ([], job["fast_math"]))
-        say(with_fast_math=before, without_fast_math=after)
+        say(
+            with_fast_math=_count(capsule, queue, at),
+            without_fast_math=_count(capsule, queue, at, left_out=job["fast_math"]),
+        )
     if job["blank"]:
         say(with_ordinary_numbers=_count(capsule, queue, at, overwritten=job["blank"]))
     try:
