@@ -41,7 +41,7 @@ def test_so_it_may_where_the_loader_ignores_layers(host):
 
     done = run_beside_untraced(host.lab, program, prelude=False)
 
-    assert sorted(done.stdout.split()) == ["done", "unloaded"]
+    assert done.stdout == "unloaded\ndone\n"
 
 
 @pytest.mark.parametrize("options", [(), ("unfinished",)])

@@ -61,7 +61,7 @@ static struct {
     size_t libraries;     /* how many the last scan saw; new ones come after these */
     unsigned long long unloads;
     atomic_bool is_stale, has_opencl;
-    unsigned late_scans; /* that are under way on threads of their own; under the lock */
+    atomic_uint late_scans; /* that are under way on threads of their own */
 } imports;
 
 void imports_in_child(void) { imports.requests = imports.late_scans = 0; }
@@ -284,6 +284,22 @@ static void treat_late(void *scan) {
     unlock();
 }
 
+/* Locked. Not for ever: a scan needs the linker's lock, whose holder may wait for this thread. */
+static void wait_for_late_scans(void) {
+    uint64_t deadline = now_ns() + LATE_PATIENCE_NS;
+    while (imports.late_scans && now_ns() < deadline) sleep_unlocked(MILLISECOND / 4);
+}
+
+/* If a scan held the library, it would be unloaded later, and on the scan's thread. */
+int imports_close_library(void *handle) {
+    if (imports.late_scans && !lock_is_own()) {
+        lock();
+        wait_for_late_scans();
+        unlock();
+    }
+    return dlclose(handle);
+}
+
 /* To treat a library keeps it loaded for a moment, so those that a layer shows are left alone. */
 static void treat_on_own_thread(struct scan *scan) {
     lock();
@@ -291,8 +307,7 @@ static void treat_on_own_thread(struct scan *scan) {
     bool is_started = is_needed && !thread_start(treat_late, scan);
     imports.late_scans += is_started;
     recorder.holding_libc_locks += is_started;
-    uint64_t deadline = now_ns() + LATE_PATIENCE_NS;
-    while (is_started && imports.late_scans && now_ns() < deadline) sleep_unlocked(MILLISECOND / 4);
+    if (is_started) wait_for_late_scans();
     unlock();
     if (!is_started) free_scan(scan);
 }

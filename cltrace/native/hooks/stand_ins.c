@@ -1,12 +1,14 @@
 /* The functions other than OpenCL's that libraries' imports are rebound from. */
 #include "hooks/stand_ins.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/lock.h"
 #include "base/recorder.h"
 #include "debug/debug.h"
+#include "hooks/imports.h"
 #include "process/cpython.h"
 #include "process/signals.h"
 
@@ -41,6 +43,8 @@ struct stand_in stand_in_for(const char *name) {
         return (struct stand_in){sigprocmask, set_process_mask, false};
     if (*name == 'p' && strcmp(name, "pthread_sigmask") == 0)
         return (struct stand_in){pthread_sigmask, set_thread_mask, false};
+    if (*name == 'd' && strcmp(name, "dlclose") == 0)
+        return (struct stand_in){dlclose, imports_close_library, false};
     if (*name != 'P' || !python.is_found) return (struct stand_in){0};
     if (strcmp(name, "PyErr_SetObject") == 0 && python.minor_version < 12)
         return (struct stand_in){python.PyErr_SetObject, raise_at_once, true};
