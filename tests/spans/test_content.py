@@ -91,7 +91,10 @@ def test_a_replay_from_any_point_makes_no_new_span(worked, receiver):
     assert len(first) == len({ids[2] for ids in first}) == len(receiver.spans)
     assert replay(1) == first
     in_the_inner_job = worked.calls("--kernel", "blur")[0]["id"]
-    assert replay(in_the_inner_job) == first
+    later = replay(in_the_inner_job)
+    assert later <= first
+    # The launch before it comes again only if it had not yet been seen to end.
+    assert {name for name, *_ in first - later} <= {f"{LAUNCH} load"}
     assert replay(in_the_inner_job + 8) < first
 
 
