@@ -46,10 +46,12 @@ def alerts_in(notifications, **labels):
 
 
 def sent(notifications):
-    """The alerts in the latest notification of each receiver and group that has ever had one."""
+    """What fires in the latest notification of each receiver and group that has ever had one."""
     latest = {}
     for each in list(notifications):
         group = " ".join(text for _, text in sorted(each["groupLabels"].items()))
-        names = sorted(alert["labels"]["alertname"] for alert in each["alerts"])
+        # Prometheus sends a resolved alert again for a while, so it can come with its successor.
+        firing = [alert for alert in each["alerts"] if alert["status"] == "firing"]
+        names = sorted(alert["labels"]["alertname"] for alert in firing)
         latest[f"{each['receiver']}: {group}"] = names
     return latest

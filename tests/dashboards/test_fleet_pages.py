@@ -156,7 +156,8 @@ def test_each_trouble_of_a_fleet_is_one_page_on_prometheus(tmp_path):
         check_what_they_say(notifications, alertmanager)
         check_that_a_page_lasts(second, prometheus, notifications)
         assert len(alerts_in(notifications, alertname="CltraceExporterDown")) == 1
-        assert sent(notifications) == wanted
+        # The half hour that passed on that node has also ended the tickets of its two devices.
+        wait_for_exactly(notifications, wanted | {"tickets: tiler undetermined": [FAILURE] * 4})
 
 
 def check_what_they_say(notifications, alertmanager):
