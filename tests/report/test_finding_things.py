@@ -183,6 +183,8 @@ def test_a_code_finds_its_calls(calls):
     for typed in ("-54", "\N{MINUS SIGN}54", "work_group_size (-54)"):
         assert results_for(typed) == {"CL_INVALID_WORK_GROUP_SIZE"}
     assert results_for("-5") == set()
+    assert "ok" in results_for("img-0")
+    assert results_for("-0") == set()
 
 
 def test_after_a_zoom_the_address_names_the_rows_that_are_shown(calls, visit):

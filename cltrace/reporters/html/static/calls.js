@@ -101,10 +101,10 @@ function mountCalls(section, trace, address) {
 function hasWords(call, words) {
   call.searchText ??= [call.api, call.kernel, call.result, call.job, call.item, call.site]
     .join("\n").toLowerCase();
-  // A code is a whole word, or -5 would find -54. It may be pasted from a message or the docs.
+  // A code is no text, or -5 would find -54 and img-5. It may be pasted from a message or the docs.
   return words.every((word) => {
     const code = word.match(/^\(?[-−](\d+)\)?[.,:]?$/)?.[1];
-    return code && call.code ? call.code === -code : call.searchText.includes(word);
+    return code ? call.code === -code : call.searchText.includes(word);
   });
 }
 
