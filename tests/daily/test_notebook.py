@@ -75,7 +75,9 @@ def test_a_notebook_shows_each_cell_s_own_verdict_and_profile(lab):
     assert printed(cells["misused"]).startswith("UsageError: %%cltrace takes no argument but -v")
     assert printed(cells["read"]) == "6\n"
     assert printed(cells["after"]).startswith("No incidents in what could be read; ")
-    assert [each["user_site"] for each in lab.explain()][-1] == "Cell In[5]:4"
+    # ZeroMQ can abort the kernel as it shuts down, which is an incident too.
+    errors = [each for each in lab.explain() if each["kind"] == "error"]
+    assert errors[-1]["user_site"] == "Cell In[5]:4"
 
 
 def test_a_kernel_under_cltrace_run_needs_no_extension_for_its_lines(lab):
