@@ -48,9 +48,9 @@ def scaled(source, by=2, bad=-1, into=None, size=N):
     run(gain, size, source, into := into or blank(), f4(by), i4(bad))
     return into
 
-def unsteadily(source, by=1, shift=0):
+def unsteadily(source, by=1, shift=0, into=None):
     run(quirk, 1, f4(by if B else 1), i4(shift * B))
-    run(unsteady, N, source, out := blank())
+    run(unsteady, N, source, out := into or blank())
     return out
 
 def frames(order, work):
@@ -175,6 +175,15 @@ def padding_then_wrong():
     over_padding()
     cl.enqueue_copy(queue, padded := dirty(), np.ones(N - 24, f4))
     unsteadily(padded, by=1.01)
+
+@scene
+def reordered_into_memory_that_held_the_same():
+    out = blank()
+    for n in [2, 0, 1] if B else [0, 1, 2]:
+        values = np.random.default_rng(100 + n).random(N, f4) + 1
+        scaled(unsteadily(filled(values), by=1 + 2**-22, into=dirty(values)), into=out)
+        scaled(unsteadily(filled(-values), by=1 + 2**-22, into=(own := dirty(-values))), into=own)
+        del own
 
 def marked(low, high, values):
     values[::5], values[1::1000] = low, high

@@ -58,7 +58,9 @@ def test_an_item_is_named_and_chosen_by_the_advice(folders):
     assert found["advice"] == "cltrace debug --kernel gain --item img_2.cbf --keep -- COMMAND"
 
 
-@pytest.mark.parametrize("scene", ["rounding", "unnamed_work_reordered"])
+@pytest.mark.parametrize(
+    "scene", ["rounding", "unnamed_work_reordered", "reordered_into_memory_that_held_the_same"]
+)
 def test_rounding_is_not_identical_and_not_beyond_the_tolerance(folders, scene):
     found = diff(folders(scene), exit_code=0)
     assert found["first_unequal"]["kernel"] == "unsteady"

@@ -8,7 +8,8 @@
 
 enum source_kind { FROM_NOTHING, FROM_UNSEEN, FROM_UPLOAD, FROM_FILL, FROM_COPY, FROM_LAUNCH };
 
-/* What wrote a buffer last. A copy from another buffer passes on that one's. */
+/* What wrote a buffer last. A copy from another buffer passes on that one's. FROM_NOTHING has a
+ * number once a launch that could write the buffer has left it as it was. */
 struct provenance {
     enum source_kind kind;
     struct line line;

@@ -213,7 +213,8 @@ static struct launch_keys keys_of(const struct check *check, uint64_t newest_upl
     for (const struct tracked *each = state.all; each < state.all + check->count; each++) {
         if (!each->history.id) continue;
         keys.inputs = hash_with(keys.inputs, each->before.written_checksum);
-        enum source_kind kind = each->origin.kind;
+        bool may_be_launch = each->origin.kind == FROM_NOTHING && each->origin.number;
+        enum source_kind kind = may_be_launch ? FROM_LAUNCH : each->origin.kind;
         bool is_older = kind == FROM_LAUNCH && each->origin.newest_upload < newest_upload;
         bool is_left_over =
             is_output(each) && (kind == FROM_NOTHING || kind == FROM_FILL || is_older);
@@ -236,9 +237,16 @@ void summaries_after(struct check *check) {
     made.kernel = keys.kernel;
     for (uint32_t i = 0; i < check->count; i++) {
         struct tracked *each = &state.all[i];
-        if (!is_output(each) || !has_changed(each)) continue;
-        each->history.provenance = made;
-        store(each, hash_with(keys.lineage, i));
+        if (!is_output(each)) continue;
+        if (has_changed(each)) {
+            each->history.provenance = made;
+            store(each, hash_with(keys.lineage, i));
+        } else if (each->origin.kind == FROM_NOTHING && !each->origin.number) {
+            /* Recycled memory may have held just what was written, and in one run only. */
+            each->history.provenance.number = made.number;
+            each->history.provenance.newest_upload = made.newest_upload;
+            each->history.stored.lineage = hash_with(keys.lineage, i);
+        }
     }
     record_launch(check, state.all, keys);
     summary_file_flush();
